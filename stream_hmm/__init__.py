@@ -1,0 +1,1 @@
+"""Real-time hidden Markov monitors for conversation threads and search sessions."""
