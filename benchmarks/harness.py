@@ -1,0 +1,76 @@
+"""What every benchmark shares. A module has `run(scratch) -> Iterator[Row]` and ends in `main`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+COMMAND = str(Path(sys.executable).with_name("stream-hmm"))
+DATA = Path(os.environ.get("DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+@dataclass(frozen=True)
+class Row:
+    """One measurement, with the peer's from the same run. Less is better, as for seconds."""
+
+    path: str
+    ours: float
+    unit: str = "s"
+    peer_name: str = ""
+    peer: float | None = None
+
+    def __str__(self) -> str:
+        ours = f"| {self.path} | {self.ours:.3g} {self.unit} |"
+        if self.peer is None:
+            return f"{ours} | |"
+        return (
+            f"{ours} {self.peer_name}: {self.peer:.3g} {self.unit} | {self.peer / self.ours:.1f} |"
+        )
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_gb: float
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest of a few runs, which leaves out compiling and other programs' noise."""
+    timings = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        timings.append(time.perf_counter() - start)
+    return min(timings)
+
+
+def run_process(arguments: Sequence[object], env: dict[str, str] | None = None) -> Usage:
+    """Time a whole process, start-up included, and fail if it does."""
+    with tempfile.TemporaryFile() as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, arguments)),
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            env=os.environ | (env or {}),
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            errors.seek(0)
+            raise RuntimeError(f"{arguments} failed: {errors.read().decode()}")
+    return Usage(seconds, usage.ru_maxrss / 1e6)
+
+
+def main(*benchmarks: Callable[[Path], Iterable[Row]]) -> None:
+    """Print the rows as a Markdown table."""
+    print("| path | stream-hmm | peer | times better |\n| --- | --- | --- | --- |", flush=True)
+    for run in benchmarks:
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in run(Path(scratch)):
+                print(row, flush=True)
