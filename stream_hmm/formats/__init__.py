@@ -1,0 +1,1 @@
+"""Files and messages become events, and every record is accounted for."""
