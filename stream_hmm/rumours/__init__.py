@@ -1,0 +1,1 @@
+"""The rumour monitor: posts become evidence, and evidence becomes flags and verdicts."""
