@@ -1,0 +1,1 @@
+"""Search sessions: log events in, phases and the time to the next relevant document out."""
