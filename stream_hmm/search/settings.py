@@ -69,7 +69,7 @@ class TrainingSettings(Section):
 
 
 class SearchSettings(MonitorSettings):
-    actions: dict[Name, Names] = {}
+    actions: dict[Name, Names] = Field(default_factory=dict)
     """The log's own names for each action. Any key beside the built-in four adds an action."""
     rules: tuple[Rule, ...] = ()
     """Tried in order, ahead of `actions`. The first that holds gives the event its action."""
