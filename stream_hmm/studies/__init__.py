@@ -1,0 +1,1 @@
+"""Offline analysis: model size, differences between groups, outcomes, drawings and reports."""
