@@ -1,13 +1,16 @@
 """The errors that a user can act on."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
     """Bad data, a bad setting or a bad model. The message names the cause and the place."""
 
 
-def explain(error: ValidationError, most: int = 3) -> str:
+def explain(error: "ValidationError", most: int = 3) -> str:
     """Put a failed validation on one line, each fault behind the name of its field.
 
     Values are left out, as they may be secrets or a user's text.

@@ -1,0 +1,1 @@
+"""Replay: drives a monitor from recorded files, standard input or a growing file."""
