@@ -85,12 +85,12 @@ def _from_environment() -> Table:
             continue
         place = tuple(variable.removeprefix(VARIABLE_PREFIX).lower().split("__"))
         try:
-            value = json.loads(text) if place in collections and text[0] in "[{" else text
+            value: Any = json.loads(text) if place in collections and text[0] in "[{" else text
         except ValueError as error:
             raise InputError(f"{variable} is not valid JSON: {error}") from error
-        for key in reversed(place):
+        for key in reversed(place[1:]):
             value = {key: value}
-        table = _merged(table, value)
+        table = _merged(table, {place[0]: value})
     return table
 
 

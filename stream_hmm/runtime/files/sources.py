@@ -13,6 +13,7 @@ from stream_hmm.formats.recorded import Recording
 from stream_hmm.runtime.files.checkpoint import Bookmark
 from stream_hmm.runtime.files.follow import Follower
 from stream_hmm.runtime.files.lines import Chunk, standard_input
+from stream_hmm.runtime.files.rejects import RejectLog
 from stream_hmm.stream.report import Progress, no_progress
 
 STANDARD_INPUT = Path("-")
@@ -35,6 +36,11 @@ def read_recording(
         progress=progress,
         idle_timeout_s=config.settings.idle_timeout_s,
     )
+
+
+def read_events(config: Config, *paths: str | Path, labels: bool = False) -> pl.DataFrame:
+    """The events in files and folders, sorted by time. Rejected records are logged as warnings."""
+    return read_recording(config, list(map(Path, paths)), RejectLog(), labels=labels).frame()
 
 
 def recorded(
