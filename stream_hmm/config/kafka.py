@@ -18,6 +18,7 @@ _SHARED_TOPICS = {
     "rumours": ("posts", "rumour-alerts"),
     "search": ("search-events", "search-estimates"),
 }
+_METRICS_PORTS = {"rumours": 9464, "search": 9465, "custom": 9466}
 
 Start = Literal["earliest", "latest"] | datetime
 
@@ -73,7 +74,7 @@ class KafkaSettings(Section):
     session_timeout_s: float = Field(10, ge=1, le=1800)
     """How long a silent worker keeps its partitions."""
     metrics_address: str | None = None
-    """Where to serve metrics and health. By default 127.0.0.1:9464, or a free port if in use."""
+    """Where to serve metrics and health. By default on loopback, at a port for each monitor."""
 
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
     ca_file: Path | None = None
@@ -114,6 +115,9 @@ class KafkaSettings(Section):
         if len(set(topics)) < len(topics):
             raise InputError(f"a deployment needs four different topics, not {', '.join(topics)}")
         return Names(*topics, group=own)
+
+    def metrics_address_of(self, monitor: str) -> str:
+        return self.metrics_address or f"127.0.0.1:{_METRICS_PORTS[monitor]}"
 
     @field_validator("bootstrap")
     @classmethod

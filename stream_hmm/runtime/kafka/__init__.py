@@ -1,0 +1,1 @@
+"""The Kafka daemon, and the programs that feed it and read from it."""
