@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from stream_hmm.custom.settings import MAX_STATES, Name
+from stream_hmm.custom.rules import Name
+from stream_hmm.custom.settings import MAX_STATES
 from stream_hmm.stream.settings import Section
 
 Criterion = Literal["bic", "aic", "held-out"]

@@ -1,11 +1,11 @@
 """The `[custom]` table: the alphabet, the numeric channels and the topology."""
 
-import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from stream_hmm.custom.events import FIXED_FIELDS, schema_with
+from stream_hmm.custom.rules import Name, Names, Rule, field_type, listed
 from stream_hmm.stream.events import fold
 from stream_hmm.stream.schema import Amount, Number, Schema, Text
 from stream_hmm.stream.settings import MonitorSettings, Section
@@ -15,29 +15,6 @@ MAX_STATES = 64
 
 Family = Literal["exponential", "gamma", "lognormal", "gaussian"]
 Repeats = Literal["keep", "collapse"]
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-class Range(Section):
-    """The numbers from `min` up to, but without, `max`."""
-
-    min: float = -math.inf
-    max: float = math.inf
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.min >= self.max:
-            raise ValueError("min must be under max")
-        return self
-
-
-Names = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(min_length=1)]
-Rule = Annotated[dict[Name, Range | Names], Field(min_length=1)]
-"""Conditions that must all hold, by field: one of some words, or a range of numbers."""
 
 
 class StateSettings(Section):
@@ -47,21 +24,26 @@ class StateSettings(Section):
     """The only states that can follow this one."""
 
 
-class CustomSettings(MonitorSettings):
-    symbols: dict[Name, Annotated[tuple[Name | Rule, ...], BeforeValidator(_listed)]] = Field(
-        {}, max_length=MAX_SYMBOLS
-    )
-    """The alphabet: a list, or each symbol's actions and rules. Left out, it is learnt."""
-    duration: Family | None = None
-    """The density of an action's duration, for each state and symbol. Left out, time is unused."""
-    numbers: dict[Name, Family] = {}
-    """Numeric fields, each with the density that it has in every state."""
+class Reading(Section):
+    """How events become observations. A model keeps these settings from its training."""
+
     min_duration_s: float = Field(0, ge=0)
     """An event that states a shorter `duration` is ignored."""
     repeats: Repeats = "keep"
     """`collapse` makes a run of one symbol one observation, which lasts for their sum."""
     start_at: Name | None = None
     """A session is scored from the first time that this symbol comes."""
+
+
+class CustomSettings(MonitorSettings, Reading):
+    symbols: dict[Name, Annotated[tuple[Name | Rule, ...], BeforeValidator(listed)]] = Field(
+        {}, max_length=MAX_SYMBOLS
+    )
+    """The alphabet: a list, or each symbol's actions and rules. Left out, it is learnt."""
+    duration: Family | None = None
+    """The density of an action's duration, for each state and symbol. Left out, time is unused."""
+    numbers: dict[Name, Family] = Field(default_factory=dict)
+    """Numeric fields, each with the density that it has in every state."""
     states: int | dict[Name, StateSettings] = 3
     """How many states, to be named from their emissions; or their names; or a table for each."""
     topology: Literal["ergodic", "left-to-right", "semi-bakis"] = "ergodic"
@@ -77,7 +59,7 @@ class CustomSettings(MonitorSettings):
 
     @field_validator("symbols", "states", mode="before")
     @classmethod
-    def _table_from_list(cls, value: Any, info: Any) -> Any:
+    def _table_from_list(cls, value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, list | tuple):
             return value
         if not all(isinstance(name, str) for name in value) or len(set(value)) < len(value):
@@ -124,19 +106,18 @@ class CustomSettings(MonitorSettings):
 
     def added_fields(self) -> dict[str, Any]:
         """The type of each field that the numeric channels and the rules read."""
-        fields = {
+        fields: dict[str, Any] = {
             n: Number if family == "gaussian" else Amount for n, family in self.numbers.items()
         }
-        numeric = dict.fromkeys([*fields, "duration"], True)
-        numeric |= dict.fromkeys(["session_id", "action", "user", "task"], False)
+        tested = dict.fromkeys([*fields, "duration"], field_type(0.0))
+        tested |= dict.fromkeys(["session_id", "action", "user", "task"], Text)
         for symbol, rule in self.rules():
             for name, condition in rule.items():
                 if name in ("timestamp", "label"):
                     raise ValueError(f"symbols.{symbol}: a rule cannot read {name}")
-                is_range = isinstance(condition, Range)
-                if numeric.setdefault(name, is_range) != is_range:
-                    raise ValueError(f"symbols.{symbol}: {name} is read as words and as a number")
-                fields.setdefault(name, Number if is_range else Text)
+                if tested.setdefault(name, kind := field_type(condition)) != kind:
+                    raise ValueError(f"symbols.{symbol}: {name} is tested as two kinds of value")
+                fields.setdefault(name, kind)
         return fields
 
     def symbol_fields(self) -> tuple[str, ...]:

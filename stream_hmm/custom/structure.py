@@ -1,0 +1,110 @@
+"""The shape of the model that the settings ask for, and the names of its fitted states."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from stream_hmm import hmm as core
+from stream_hmm.arrays import Bools, Floats
+from stream_hmm.custom.model import ACTION
+from stream_hmm.custom.sequences import Sequences
+from stream_hmm.custom.settings import CustomSettings, Family
+from stream_hmm.errors import InputError
+from stream_hmm.hmm import HMM
+
+_DENSITIES: dict[Family, core.Density] = {
+    "exponential": core.Exponential(),
+    "gamma": core.Gamma(),
+    "lognormal": core.LogNormal(),
+    "gaussian": core.Gaussian(),
+}
+_NAMED_SHARE = 0.5  # A symbol enters a state's name with this share of the likeliest one's chance.
+_MOST_NAMED = 3
+
+
+def template_of(settings: CustomSettings, symbols: Sequence[str]) -> HMM:
+    """The model to fit, with zeros wherever the settings rule something out."""
+    transition, start = _chain(settings)
+    duration = _DENSITIES[settings.duration] if settings.duration else None
+    channels = {ACTION: core.Spaces(symbols, duration, _emissions(settings, symbols))}
+    channels |= {n: core.Spaces(density=_DENSITIES[f]) for n, f in settings.numbers.items()}
+    states = list(settings.named_states) or settings.n_states
+    return core.template(states, channels, transition=transition, start=start)
+
+
+def _phase_sizes(settings: CustomSettings) -> list[int]:
+    phases = {"ergodic": 1, "semi-bakis": settings.phases, "left-to-right": settings.n_states}
+    parts = np.array_split(np.arange(settings.n_states), phases[settings.topology])
+    return [len(part) for part in parts if len(part)]
+
+
+def _chain(settings: CustomSettings) -> tuple[Bools, Bools]:
+    sizes = _phase_sizes(settings)
+    allowed = core.semi_bakis(sizes, None if settings.topology == "left-to-right" else 1)
+    names = list(settings.named_states)
+    for row, (name, state) in enumerate(settings.named_states.items()):
+        if state.next:
+            allowed[row] &= np.isin(names, state.next)
+            if not allowed[row].any():
+                raise InputError(f"states.{name}.next: {settings.topology} allows none of these")
+    return allowed, np.arange(settings.n_states) < sizes[0]
+
+
+def _emissions(settings: CustomSettings, symbols: Sequence[str]) -> Bools:
+    allowed = np.ones((settings.n_states, len(symbols)), dtype=bool)
+    for row, (name, state) in enumerate(settings.named_states.items()):
+        if unknown := [symbol for symbol in state.emits or () if symbol not in symbols]:
+            raise InputError(f"states.{name}.emits: {unknown[0]!r} is not one of the symbols")
+        allowed[row] = np.isin(symbols, state.emits or symbols)
+    return allowed
+
+
+def with_settled_states(fitted: HMM, settings: CustomSettings, sequences: Sequences) -> HMM:
+    """Put states that the settings cannot tell apart in an order that survives a refit.
+
+    States with given names are ordered by how early in a session they occur. The others are
+    ordered by their likeliest symbol, and named from their emissions.
+    """
+    emission = np.array(fitted.channels[ACTION].weights)
+    if settings.named_states:
+        ranks = _mean_position(fitted, sequences)
+    else:
+        ranks = emission.argmax(axis=1) - emission.max(axis=1) / 2
+    order = np.arange(fitted.n_states)
+    for alike in _interchangeable(template_of(settings, sequences.symbols)):
+        order[alike] = sorted(alike, key=ranks.__getitem__)
+    names = list(settings.named_states) or _names(emission[order], sequences.symbols, settings)
+    return fitted.reordered(order.tolist()).replace(states=names)
+
+
+def _interchangeable(template: HMM) -> list[list[int]]:
+    """Groups of states with the same zeros in their start, transitions and emissions."""
+    transition = np.array(template.transition)
+    emission = template.channels[ACTION].weights
+    zeros = np.column_stack([template.start, transition, transition.T, emission]) == 0
+    groups: dict[bytes, list[int]] = {}
+    for state, row in enumerate(zeros):
+        groups.setdefault(row.tobytes(), []).append(state)
+    return list(groups.values())
+
+
+def _mean_position(fitted: HMM, sequences: Sequences) -> Floats:
+    occupancy = core.smooth(fitted, sequences.observations(fitted), sequences.lengths)
+    along = (sequences.position + 0.5) / np.repeat(sequences.lengths, sequences.lengths)
+    return np.asarray(along @ occupancy / np.maximum(occupancy.sum(axis=0), 1e-300))
+
+
+def _names(emission: Floats, symbols: Sequence[str], settings: CustomSettings) -> list[str]:
+    sizes = _phase_sizes(settings)
+    names: list[str] = []
+    for row, phase in zip(emission, np.repeat(np.arange(len(sizes)), sizes), strict=True):
+        main = np.argsort(-row, kind="stable")[:_MOST_NAMED]
+        name = "+".join(symbols[s] for s in sorted(main) if row[s] >= _NAMED_SHARE * row.max())
+        names.append(f"{phase + 1}: {name}" if len(sizes) > 1 else name)
+    uses, seen = Counter(names), Counter[str]()
+    for place, name in enumerate(names):
+        if uses[name] > 1:
+            seen[name] += 1
+            names[place] = f"{name} ({seen[name]})"
+    return names
