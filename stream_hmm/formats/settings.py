@@ -24,13 +24,17 @@ Format = Literal[
     "sowiport",
 ]
 FORMATS: tuple[str, ...] = get_args(Format)
+TABLE_FORMATS = ("csv", "tsv", "sowiport")
+FOLDER_FORMATS = ("pheme", "rumoureval")
 
 
 class InputSettings(Section):
     format: Format = "auto"
     """`auto` goes by a file's name and a folder's layout, and otherwise reads JSON Lines."""
-    fields: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    fields: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
     """For an event's field, the column or the dotted path that holds it in your records."""
+    infer_key: bool = False
+    """Where a record has no thread or session id, follow `parent_id`, or cut by `user` and time."""
     time_zone: str = "UTC"
     """The zone of times that state none, such as `Europe/Berlin`."""
     date_order: Literal["day-first", "month-first"] | None = None

@@ -1,0 +1,130 @@
+"""Telling what a file holds, and reading it as cells."""
+
+import io
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from stream_hmm.formats.cells import Cells, Ledger
+from stream_hmm.formats.diagnosis import paths_in
+from stream_hmm.formats.documents import is_document, split_document
+from stream_hmm.formats.files import File, reading
+from stream_hmm.formats.header import readings
+from stream_hmm.formats.limits import MAX_DOCUMENT_BYTES, MAX_TITLE_LINES
+from stream_hmm.formats.lines import Lines, chunks
+from stream_hmm.formats.parquet import MAGIC, read_parquet
+from stream_hmm.formats.platforms.catalogue import PLATFORMS, recognise
+from stream_hmm.formats.platforms.platform import PLAIN, Platform
+from stream_hmm.formats.reader import SAMPLE_RECORDS, Reader, objects
+from stream_hmm.formats.settings import TABLE_FORMATS
+from stream_hmm.formats.tables import TableState, read_table
+
+Readers = Callable[[Platform], Reader]
+Part = tuple[Reader, Cells, Ledger]
+
+_SUFFIX = re.compile(r"\.(csv|tsv|tab|json|jsonl|ndjson|parquet)(?:\.[\w-]+){0,2}$", re.IGNORECASE)
+_JSON_LINE = re.compile(rb'^\W{0,3}[ \t]*(?:\{\s*["}]|\[\s*[{\]])', re.MULTILINE)
+_SNIFFED_BYTES = 2**16
+
+
+def read_file(file: File, readers: Readers) -> Iterator[Part]:
+    """A file's cells, some thousands of rows at a time. Notes beside the data give none."""
+    mapping = readers(PLAIN).mapping
+    chosen = mapping.settings.format
+    if file.head.startswith(MAGIC) or (chosen == "parquet" and file.given):
+        reader = readers(PLATFORMS.get(chosen, PLAIN))
+        yield from ((reader, cells, Ledger()) for cells in read_parquet(file, reader.mapping))
+        return
+    encoding = json.detect_encoding(file.head)
+    head = file.head if encoding.startswith("utf-8") else _recoded(file.head, encoding)
+    suffix = match[1].lower() if (match := _SUFFIX.search(file.name)) else ""
+    if not (file.given or suffix or _JSON_LINE.match(head.lstrip())):
+        return
+    if _is_table(chosen, suffix, head):
+        yield from _table(file, head, _as_utf8(file, encoding), readers)
+    else:
+        plain = encoding.startswith("utf-8")
+        yield from _json(file, head, file.stream() if plain else _as_utf8(file, encoding), readers)
+
+
+def _is_table(chosen: str, suffix: str, head: bytes) -> bool:
+    if chosen != "auto":
+        return chosen in TABLE_FORMATS
+    if suffix:
+        return suffix in ("csv", "tsv", "tab")
+    first_lines = head[:_SNIFFED_BYTES].splitlines()[:MAX_TITLE_LINES]
+    delimited = any(len(readings(line)[0].names) > 1 for line in first_lines)
+    return delimited and not _JSON_LINE.search(head, 0, _SNIFFED_BYTES)
+
+
+def _table(file: File, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
+    first_lines = head[:_SNIFFED_BYTES].splitlines()[:MAX_TITLE_LINES]
+    names = [[name.strip().lower() for name in readings(line)[0].names] for line in first_lines]
+    reader, state, after = _reader(names, readers, table=True), TableState(), 1
+    with reading(file.name):
+        for chunk, first_line in chunks(stream):
+            ledger = Ledger()
+            cells = read_table(chunk, file.name, first_line, state, reader.mapping, ledger)
+            yield reader, cells, ledger
+            after = (
+                first_line + chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+                if state.open_row
+                else 1
+            )
+    if state.header is None and state.search.likeliest:
+        raise state.search.failure(file.name, reader.mapping)
+    ledger = Ledger()
+    yield reader, read_table(b"", file.name, after, state, reader.mapping, ledger), ledger
+
+
+def _json(file: File, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
+    reader = None
+    with reading(file.name):
+        if is_document(head):
+            batches = split_document(stream.read(MAX_DOCUMENT_BYTES + 1), file.name)
+        else:
+            batches = (Lines.of_chunk(chunk, file.name, first) for chunk, first in chunks(stream))
+        for lines in batches:
+            if reader is None:
+                first = (lines[index] for index in range(min(len(lines), SAMPLE_RECORDS)))
+                names = [list(paths_in(record)) for line in first for record in objects(line)]
+                reader = _reader(names, readers, table=False)
+            ledger = Ledger()
+            yield reader, reader.json_cells(lines, ledger), ledger
+
+
+def _reader(records: list[list[str]], readers: Readers, *, table: bool) -> Reader:
+    """The reader of the format that is set or, failing that, that the first records show."""
+    plain = readers(PLAIN)
+    mapping = plain.mapping
+    if mapping.settings.format != "auto" or mapping.settings.fields:
+        return readers(PLATFORMS.get(mapping.settings.format, PLAIN))
+    platform = recognise(map(set, records))
+    if not platform or platform.key != mapping.schema.key:
+        return plain
+    if table != (platform.name in TABLE_FORMATS):
+        return plain
+    return plain if any(not mapping.missing(names) for names in records) else readers(platform)
+
+
+def _recoded(head: bytes, encoding: str) -> bytes:
+    return head.decode(encoding, errors="replace").encode()
+
+
+def _as_utf8(file: File, encoding: str) -> IO[bytes]:
+    """The file in UTF-8 with Unix line ends. Bytes that are no text pass through as they are."""
+    return io.BufferedReader(_Encoded(io.TextIOWrapper(file.stream(), encoding, "surrogateescape")))
+
+
+class _Encoded(io.RawIOBase):
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._text.read(len(buffer) // 4).encode(errors="surrogateescape")
+        buffer[: len(data)] = data
+        return len(data)

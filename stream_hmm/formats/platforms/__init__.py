@@ -1,0 +1,1 @@
+"""The records of each platform, as descriptions that the JSON and table readers follow."""

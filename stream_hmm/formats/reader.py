@@ -1,0 +1,86 @@
+"""One format's way from records to valid events, short of inferring their keys."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from stream_hmm.formats.cells import Cells, Ledger
+from stream_hmm.formats.decoded import Decoded, Reject
+from stream_hmm.formats.diagnosis import misfit, paths_in, printable
+from stream_hmm.formats.json_lines import JsonReader, describe_fault, shallow, without_marks
+from stream_hmm.formats.lines import BYTE_ORDER_MARK, Lines
+from stream_hmm.formats.mapping import FieldMapping
+from stream_hmm.formats.platforms.platform import Item
+from stream_hmm.formats.validation import Validator
+
+SAMPLE_RECORDS = 20
+"""How many records show what kind of file this is."""
+
+
+class Reader:
+    def __init__(self, mapping: FieldMapping) -> None:
+        self.mapping = mapping
+        self._platform = mapping.platform
+        strings = [field.name for field in mapping.fields if field.kind in ("id", "text")]
+        self._json = JsonReader({name: mapping.routes(name) for name in mapping.paths}, strings)
+        self._validator = Validator(mapping)
+
+    def json_cells(self, lines: Lines, ledger: Ledger) -> Cells:
+        if self._platform.unpack is None:
+            return self._json.read(lines, ledger)
+        lines = without_marks(lines)
+        usable = np.flatnonzero(shallow(lines, ledger))
+        items: list[Item] = []
+        origins: list[int] = []
+        for index, line in zip(usable.tolist(), lines.each(usable), strict=True):
+            try:
+                unpacked = [(line, line)] if line.isspace() else list(self._platform.unpack(line))
+            except ValueError as error:
+                ledger.rejects.append(lines.reject(index, describe_fault(error)))
+                continue
+            ledger.ignore("no posts", not unpacked)
+            items += unpacked
+            origins += [index] * len(unpacked)
+        originals, values = [raw for raw, _ in items], [json for _, json in items]
+        posts = Lines.of_values(values, lambda item: lines.place(origins[item]), originals)
+        cells = self._json.read(posts, ledger)
+        return replace(cells, origins=np.array(origins, np.int64))
+
+    def events(self, cells: Cells, ledger: Ledger) -> Decoded:
+        if self._platform.key and len(cells.rows):
+            cells = self._translate(cells, ledger)
+        return self._validator.validate(cells, ledger)
+
+    def _translate(self, cells: Cells, ledger: Ledger) -> Cells:
+        absent = pl.Series(dtype=pl.String).clear(len(cells.rows))
+        frame = pl.DataFrame({name: cells.columns.get(name, absent) for name in self.mapping.paths})
+        mapped = self.mapping.settings.fields
+        derived = {name: how for name, how in self._platform.derived.items() if name not in mapped}
+        frame = frame.with_columns(**derived, _cause=self._platform.ignored)
+        cells = replace(cells, columns=frame.to_dict(), longest=np.inf)
+        causes = frame["_cause"]
+        for cause, count in causes.drop_nulls().value_counts().sort("_cause").iter_rows():
+            ledger.ignore(printable(cause), count)
+        return cells.without(causes.is_not_null().to_numpy())
+
+    def diagnose(self, rejects: list[Reject]) -> str:
+        """Why nothing was usable, from the first records that were rejected."""
+        records = [list(paths_in(record)) for reject in rejects for record in objects(reject.raw)]
+        found = {path for record in records for path in record}
+        present = [name for name, paths in self.mapping.paths.items() if found.intersection(paths)]
+        if records and self.mapping.missing(present):
+            return f"{rejects[0].source}: {misfit(self.mapping, present, records)}"
+        return f"every record was refused; the first: {rejects[0]}"
+
+
+def objects(raw: bytes) -> list[dict[str, Any]]:
+    """The JSON object, or the first ones of the array, that these bytes hold, if any."""
+    with suppress(ValueError, RecursionError):
+        value = msgspec.json.decode(raw.removeprefix(BYTE_ORDER_MARK))
+        values = value[:10] if isinstance(value, list) else [value]
+        return [value for value in values if isinstance(value, dict)]
+    return []
