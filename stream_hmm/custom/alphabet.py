@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from stream_hmm.arrays import Ints
-from stream_hmm.custom.rules import Rules
 from stream_hmm.custom.settings import MAX_SYMBOLS, CustomSettings
 from stream_hmm.errors import InputError
 from stream_hmm.stream.counts import Counts
 from stream_hmm.stream.events import Events, fold
+from stream_hmm.stream.rules import Rules
 
 
 class Alphabet:

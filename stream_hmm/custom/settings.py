@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from stream_hmm.custom.events import FIXED_FIELDS, schema_with
-from stream_hmm.custom.rules import Name, Names, Rule, field_type, listed
 from stream_hmm.stream.events import fold
+from stream_hmm.stream.rules import Name, Names, Rule, field_type, listed
 from stream_hmm.stream.schema import Amount, Number, Schema, Text
 from stream_hmm.stream.settings import MonitorSettings, Section
 
