@@ -30,7 +30,7 @@ class SearchEstimate(Envelope):
 
 
 class SearchPhaseChange(Envelope):
-    """The session has clearly entered another phase."""
+    """Another phase has become the most probable."""
 
     type: Literal["search.phase_change"]
     session_id: str

@@ -56,6 +56,8 @@ class TrainingSettings(Section):
     """Sessions with fewer marks are left out of training."""
     from_first_query: bool = False
     """Whether training leaves out what comes before a session's first query."""
+    credit: str = ""
+    """Whose data it is. The model file keeps this."""
     restarts: int = Field(4, ge=1, le=1000)
     seed: int = Field(0, ge=0)
     folds: int = Field(5, ge=2, le=100)
@@ -75,7 +77,7 @@ class SearchSettings(MonitorSettings):
     """Tried in order, ahead of `actions`. The first that holds gives the event its action."""
     mark_after_dwell_s: float | None = Field(None, gt=0)
     """An `abstract` that is read for this long leads to a mark at that moment."""
-    struggling_factor: float = Field(2, ge=1)
+    struggling_factor: float = Field(2.0, ge=1)
     """A session struggles once it has waited for a mark this many times its `eta_high_s`."""
     training: TrainingSettings = TrainingSettings()
 

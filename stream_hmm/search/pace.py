@@ -1,0 +1,53 @@
+"""What a session has shown of its searcher's pace, in a few running means."""
+
+import math
+
+import numpy as np
+
+from stream_hmm.arrays import Floats
+from stream_hmm.compiled import inlined
+from stream_hmm.search.state import (
+    LAST_DURATION,
+    MEAN_WAIT,
+    N_PACES,
+    PACES,
+    PATHS,
+    RECENT_WAITS,
+    SEEN,
+    SEEN_AT_MARK,
+)
+
+_PACE_RATE = 0.15
+_WAIT_RATE = 0.3
+_USUAL_WAITS = 2  # The mean wait starts as if this many usual ones had been seen.
+
+
+@inlined
+def note_duration(row: Floats, action: int, duration_s: float, usual_log_s: float) -> None:
+    row[LAST_DURATION] = math.log(1 + duration_s) - usual_log_s
+    pace = PACES + min(action, N_PACES - 1)
+    row[pace] += _PACE_RATE * (row[LAST_DURATION] - row[pace])
+
+
+@inlined
+def note_wait(row: Floats, wait_s: float, marks: int, usual_log_wait_s: float) -> None:
+    excess = math.log(1 + wait_s) - usual_log_wait_s
+    row[RECENT_WAITS] += _WAIT_RATE * (excess - row[RECENT_WAITS])
+    row[MEAN_WAIT] += (excess - row[MEAN_WAIT]) / (marks + _USUAL_WAITS)
+
+
+@inlined
+def read_signals(
+    signals: Floats, row: Floats, session: np.void, age_s: float, outlook: float, repeated: bool
+) -> None:
+    """Write the signals, in the order of `SIGNALS`."""
+    signals[0] = 1
+    signals[1] = outlook
+    signals[2] = repeated
+    signals[3] = math.log(1 + age_s)
+    signals[4] = math.log(1 + max(age_s - session["last_mark_s"], 0.0))
+    signals[5] = math.log(row[SEEN])
+    signals[6] = math.log(1 + row[SEEN] - row[SEEN_AT_MARK])
+    signals[7] = math.log(1.0 + session["marks"])
+    for i in range(PATHS - LAST_DURATION):
+        signals[8 + i] = row[LAST_DURATION + i]
