@@ -1,15 +1,16 @@
 """Reaching the brokers, saying why that failed, and closing clients without hanging."""
 
 import asyncio
+import logging
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.protocol.metadata import MetadataRequest
 
 from stream_hmm.config.kafka import PREFIX, KafkaSettings
@@ -100,17 +101,16 @@ async def _first_to_answer(
 async def _probe(
     host: str, port: int, settings: KafkaSettings, source: str
 ) -> list[tuple[str, int]]:
-    security = _security(settings)
+    connection = AIOKafkaConnection(host, port, client_id=PREFIX, **_security(settings))
     try:
         async with asyncio.timeout(_PROBE_S):
-            connection = await create_conn(host, port, client_id=PREFIX, **security)
-            try:
-                metadata = await connection.send(MetadataRequest([]))
-            finally:
-                connection.close()
+            await connection.connect()
+            metadata = await connection.send(MetadataRequest([]))
     except (*TRANSIENT, ValueError) as error:
         cause = _diagnose(error.__cause__ or error, settings, source)
         raise InputError(f"cannot connect to Kafka at {host}:{port}: {cause}") from None
+    finally:
+        await asyncio.wait([connection.close()], timeout=0.2)
     return [(broker[1], broker[2]) for broker in metadata.brokers]
 
 
@@ -168,8 +168,12 @@ async def _stop(client: Any) -> None:
 async def connect(settings: KafkaSettings) -> AsyncIterator[Any]:
     """An admin client, once the connection is known to work."""
     await check_connection(settings)
-    async with started(AIOKafkaAdminClient(**client_options(settings))) as admin:
+    async with admin_client(settings) as admin:
         yield admin
+
+
+def admin_client(settings: KafkaSettings) -> AbstractAsyncContextManager[Any]:
+    return started(AIOKafkaAdminClient(**client_options(settings)))
 
 
 async def cancel(*tasks: asyncio.Future[Any]) -> None:
@@ -186,3 +190,26 @@ def raise_if_forbidden(error: BaseException) -> None:
     for cause in (error, error.__cause__):
         if isinstance(cause, _FORBIDDEN):
             raise InputError(f"Kafka denies this user access: {cause}") from error
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Report a failure of Kafka as one line, where there is to be no retry."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except TRANSIENT as error:
+        raise_if_forbidden(error)
+        raise InputError(f"Kafka failed: {describe(error)}") from error
+
+
+def describe(error: BaseException) -> str:
+    cause = error.__cause__ if type(error) is errors.KafkaError and error.__cause__ else error
+    return "no answer in time" if isinstance(cause, TimeoutError) else str(cause) or repr(cause)
+
+
+def quieten_client_logs() -> None:
+    """aiokafka logs every retry, and asyncio each future that aiokafka drops after a failure."""
+    for name in ("aiokafka", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)

@@ -18,7 +18,8 @@ from aiokafka.record.memory_records import MemoryRecords
 from stream_hmm.config.kafka import KafkaSettings, Start
 from stream_hmm.runtime.kafka.connection import PATIENCE_S, client_options
 
-_READ_COMMITTED = 1
+_READ_UNCOMMITTED, _READ_COMMITTED = 0, 1
+_RECORDS_A_SLICE = 500
 _FETCH_BYTES = 2 << 20
 _IDLE_WAIT_MS = 500
 _RETRY_S = 0.1
@@ -50,12 +51,15 @@ class Reader:
     async def offset_at(self, start: Start) -> int:
         """The first offset from a time on, or an end of the partition."""
         time = max(0, int(start.timestamp() * 1000)) if isinstance(start, datetime) else None
-        wanted = [(self.partition, _SENTINELS[str(start)] if time is None else time)]
-        _, offset = await self._ask(OffsetRequest(-1, _READ_COMMITTED, [(self.topic, wanted)]))
-        return int(offset) if offset >= 0 else await self.offset_at("latest")
+        offset = await self._look_up(_SENTINELS[str(start)] if time is None else time)
+        return offset if offset >= 0 else await self.offset_at("latest")
+
+    async def high_watermark(self) -> int:
+        """The end of the partition, past any transaction that is still open."""
+        return await self._look_up(_SENTINELS["latest"], _READ_UNCOMMITTED)
 
     async def read(self, most: int, *, wait: bool = True) -> list[Record]:
-        """Whole batches, until there are `most` records. With `wait`, wait briefly for one."""
+        """About `most` records at most. With `wait`, wait briefly for one."""
         before = self.position
         records = _take(self._fetched, most)
         if self.position == before:
@@ -67,9 +71,9 @@ class Reader:
         return records
 
     async def read_all(self, take: Callable[[list[Record]], object]) -> None:
-        """Hand over every committed record that the partition now holds."""
+        """Hand over every committed record that the partition holds, once none is pending."""
         self.seek(await self.offset_at("earliest"))
-        end = await self.offset_at("latest")
+        end = await self.high_watermark()
         while self.position < end:
             take(await self.read(20_000))
             await asyncio.sleep(0)
@@ -90,8 +94,17 @@ class Reader:
                 records = list(batch)
                 if records and records[0].offset < self.position:
                     records = [record for record in records if record.offset >= self.position]
+            starts = range(0, len(records) or 1, _RECORDS_A_SLICE)
+            for start in starts[:-1]:
+                self.position = records[start + _RECORDS_A_SLICE].offset
+                yield records[start : start + _RECORDS_A_SLICE]
             self.position = max(self.position, batch.next_offset)
-            yield records
+            yield records[starts[-1] :]
+
+    async def _look_up(self, time: int, isolation: int = _READ_COMMITTED) -> int:
+        wanted = [(self.topic, [(self.partition, time)])]
+        _, offset = await self._ask(OffsetRequest(-1, isolation, wanted))
+        return int(offset)
 
     async def _ask(self, request: Any) -> list[Any]:
         """The leader's answer about this partition, through any change of leader."""

@@ -14,6 +14,15 @@ from stream_hmm.errors import InputError
 from stream_hmm.runtime.kafka.connection import PATIENCE_S
 
 _USUAL_REPLICAS = 3
+_HOUR_MS = 3_600_000
+COMPACTED = {
+    "cleanup.policy": "compact",
+    # Kafka never compacts the segment in use. Small ones keep restores short, and the time limit
+    # removes the text of closed keys from a quiet topic too.
+    "segment.bytes": str(64 << 20),
+    "segment.ms": str(_HOUR_MS),
+    "max.compaction.lag.ms": str(24 * _HOUR_MS),
+}
 
 
 @dataclass(frozen=True)
