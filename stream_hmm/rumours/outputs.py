@@ -1,6 +1,6 @@
 """What the rumour monitor says."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from typing_extensions import TypedDict
 
@@ -9,6 +9,7 @@ from stream_hmm.stream.outputs import ClosedEnvelope, Envelope
 
 Verdict = Literal["true", "false", "unverified", "not_true"]
 """`not_true` is the second class of a binary model, which holds false and unverified claims."""
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 
 class ClassLikelihoods(TypedDict):
@@ -48,6 +49,7 @@ class Scored(TypedDict):
     thread_id: str
     p_rumour: float
     """The probability that the thread spreads an unverified claim, true or not."""
+    log_odds: float
     log_likelihood: ClassLikelihoods
 
 
@@ -66,7 +68,6 @@ class RumourFlag(Envelope, Scored):
     type: Literal["rumour.flag"]
     threshold: float
     """The `p_rumour` that it had to reach."""
-    log_odds: float
     evidence: Evidence
     posts: list[EarlyPost]
     added_later: float
@@ -102,6 +103,8 @@ class RumourClosed(ClosedEnvelope):
     """Whether the thread was ever flagged."""
     cleared: bool
     veracity: Verdict | None
+    text: str | None
+    """The first 280 characters of the first post, unless `keep_text` is off."""
 
 
 RumourOutput = RumourScore | RumourFlag | RumourCleared | RumourVeracity | RumourClosed
