@@ -13,7 +13,7 @@ from stream_hmm.formats.following import Follower, Link
 from stream_hmm.formats.lines import Lines
 from stream_hmm.formats.mapping import FieldMapping
 from stream_hmm.formats.platforms.catalogue import PLATFORMS
-from stream_hmm.formats.platforms.platform import PLAIN
+from stream_hmm.formats.platforms.platform import ONCE, PLAIN
 from stream_hmm.formats.reader import SAMPLE_RECORDS, Reader
 from stream_hmm.formats.settings import FOLDER_FORMATS, TABLE_FORMATS, InputSettings
 from stream_hmm.formats.tables import TableState, read_table
@@ -108,7 +108,9 @@ class Decoder:
 
     def _keyed(self, decoded: Decoded) -> Decoded:
         self._first_rejects += decoded.rejects[: SAMPLE_RECORDS - len(self._first_rejects)]
-        if not self._reader.mapping.infer_key:
+        if not self._reader.mapping.needs_history:
             return decoded
-        events = self._follower.keyed(decoded.events, decoded.counts, sorted_log=False)
-        return replace(decoded, events=events)
+        first = self._follower.first_mentions(decoded.events, decoded.counts)
+        events = decoded.events.drop(ONCE, strict=False).filter(first)
+        events = self._follower.keyed(events, decoded.counts, sorted_log=False)
+        return replace(decoded, events=events, rows=decoded.rows[first])

@@ -52,6 +52,8 @@ def _named(mapping: FieldMapping, name: str) -> str:
 def _fix(
     mapping: FieldMapping, missing: list[str], found: list[str], records: Sequence[Sequence[str]]
 ) -> str:
+    if not mapping.schema.time:
+        return "Rename the column in this table of labels"
     platform, key = recognise(map(set, records)), mapping.schema.key
     if platform and platform.key != key:
         return f"This is the format {platform.name}, for a monitor of events with a {platform.key}"
@@ -60,7 +62,7 @@ def _fix(
     if mapping.platform.key:
         return f"This is not the format {mapping.platform.name}"
     unused = [name for name in found[:1000] if (name,) not in mapping.paths.values()]
-    close = {name: get_close_matches(name, unused, n=1, cutoff=0.5) for name in missing}
+    close = {name: get_close_matches(name, unused, n=1, cutoff=0.65) for name in missing}
     lines = [f'{name} = "{printable((close[name] or ["..."])[0])}"' for name in missing]
     fix = f"Name yours under [input.fields] in a TOML file, as in {', '.join(lines)}"
     if key in missing:

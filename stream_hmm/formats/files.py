@@ -56,6 +56,11 @@ class File:
     """Whether the user named it, as opposed to a folder or an archive that holds it."""
     path: str | None
     """Where it lies on a disk, if it is not compressed."""
+    progress: Callable[[], int] = int
+    """How many stored bytes of its `Input` have been read."""
+
+    def read(self, most: int) -> bytes:
+        return self.head if len(self.head) < _HEAD_BYTES else self.stream().read(most)
 
     def stream(self) -> IO[bytes]:
         return io.BufferedReader(_Rejoined(self.head, self.rest, self.name), _HEAD_BYTES)
@@ -92,7 +97,6 @@ class Input:
             self._paths = list(_walk(str(path))) if self._path.is_dir() else [str(self._path)]
             self._sizes = [os.path.getsize(found) for found in self._paths]  # noqa: PTH202
         self.size = sum(self._sizes)
-        self._reading: tuple[int, IO[bytes]] = 0, io.BytesIO()
 
     def files(self) -> Iterator[File]:
         done = 0
@@ -100,15 +104,10 @@ class Input:
             given = path == str(self._path)
             name = self.name if given else path
             with reading(name), open(path, "rb") as stored:  # noqa: PTH123
-                self._reading = done, stored
-                yield from _unpacked(name, stored, given=given, on_disk=True)
+                for file in _unpacked(name, stored, given=given, on_disk=True):
+                    file.progress = lambda: done + stored.tell()  # noqa: B023
+                    yield file
             done += size
-
-    @property
-    def done(self) -> int:
-        """How many of the stored bytes the latest walk has read."""
-        before, stored = self._reading
-        return self.size if stored.closed else before + stored.tell()
 
 
 @contextmanager

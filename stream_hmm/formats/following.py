@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from stream_hmm.arrays import Bools
 from stream_hmm.formats.limits import MAX_FOLLOWED
 from stream_hmm.formats.mapping import PARENT, USER, FieldMapping
+from stream_hmm.formats.platforms.platform import ONCE
 from stream_hmm.stream.counts import Counts
 from stream_hmm.stream.schema import EPOCH, MAX_ID_CHARACTERS
 
@@ -22,6 +25,7 @@ class Follower:
 
     def __init__(self, mapping: FieldMapping, idle_timeout_s: float) -> None:
         self._schema = mapping.schema
+        self._infers = mapping.infer_key
         self._follows_parents = mapping.follows_parents
         self._timeout = round(idle_timeout_s * 1e6)
         self.links: OrderedDict[str, Link] = OrderedDict()
@@ -29,11 +33,25 @@ class Follower:
         """How many of the last links may have changed since a caller set this to zero."""
 
     def keyed(self, events: pl.DataFrame, counts: Counts, *, sorted_log: bool) -> pl.DataFrame:
+        if not self._infers:
+            return events
         if self._follows_parents:
             keys = self._threads(events, counts, sorted_log)
         else:
             keys = self._sessions(events, counts)
         return events.with_columns(pl.Series(self._schema.key, keys, pl.String))
+
+    def first_mentions(self, events: pl.DataFrame, counts: Counts) -> Bools:
+        """Mark the events but for those that tell again of an action in a log's earlier row."""
+        first = np.ones(len(events), bool)
+        if ONCE in events:
+            for row, (action, time) in enumerate(events.select(ONCE, self._schema.time).rows()):
+                if action in self.links:
+                    first[row] = False
+                    counts.ignore({"further row of one action": 1})
+                elif action is not None:
+                    self.remember(action, ("", time), counts)
+        return first
 
     def remember(self, name: str, link: Link, counts: Counts) -> None:
         self.links[name] = link

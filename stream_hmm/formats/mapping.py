@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from stream_hmm.errors import InputError
-from stream_hmm.formats.platforms.platform import Platform
+from stream_hmm.formats.platforms.platform import ONCE, Platform
 from stream_hmm.formats.settings import InputSettings
 from stream_hmm.stream.schema import Field, Schema
 
@@ -44,6 +44,11 @@ class FieldMapping:
     @property
     def infer_key(self) -> bool:
         return self.settings.infer_key or self.platform.infer_key
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether an event depends on the records before it."""
+        return self.infer_key or ONCE in self.platform.derived
 
     @cached_property
     def paths(self) -> dict[str, tuple[str, ...]]:

@@ -6,8 +6,8 @@ import polars as pl
 
 from stream_hmm.formats.settings import InputSettings
 
-_TRUE = ("true", "t", "yes", "y", "on", "1", "1.0")
-_FALSE = ("false", "f", "no", "n", "off", "0", "0.0")
+_TRUE = ("true", "t", "yes", "y", "on", "1", "1.0", "rumour", "rumor")
+_FALSE = ("false", "f", "no", "n", "off", "0", "0.0", "non-rumour", "non-rumor", "nonrumour")
 _FLAGS = dict.fromkeys(_TRUE, True) | dict.fromkeys(_FALSE, False)
 
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -60,10 +60,6 @@ def number_fault(cell: object) -> str | None:
     return f'{cell!r} is ambiguous: set input.decimal_mark to "," or "."'
 
 
-def decimal_marks(cells: pl.Series) -> set[str]:
-    """What these cells show of the decimal mark: each mark, or `either`."""
-    text = cells.str.strip_chars()
-    point, comma = (text.str.contains(_spelled_with(mark)) for mark in ".,")
-    either = point & comma & text.str.contains(",", literal=True)
-    shown = {".": point & ~comma, ",": comma & ~point, "either": either}
-    return {mark for mark, cells in shown.items() if cells.any()}
+def decimal_marks(cells: pl.Series) -> dict[str, pl.Series]:
+    """For each decimal mark, the cells that are numbers under it."""
+    return {mark: cells.str.strip_chars().str.contains(_spelled_with(mark)) for mark in ",."}

@@ -10,7 +10,7 @@ import polars as pl
 
 from stream_hmm.formats.cells import Cells, Ledger
 from stream_hmm.formats.decoded import Decoded, Reject
-from stream_hmm.formats.diagnosis import misfit, paths_in, printable
+from stream_hmm.formats.diagnosis import misfit, paths_in
 from stream_hmm.formats.json_lines import JsonReader, describe_fault, shallow, without_marks
 from stream_hmm.formats.lines import BYTE_ORDER_MARK, Lines
 from stream_hmm.formats.mapping import FieldMapping
@@ -30,7 +30,7 @@ class Reader:
         self._validator = Validator(mapping)
 
     def json_cells(self, lines: Lines, ledger: Ledger) -> Cells:
-        if self._platform.unpack is None:
+        if self._platform.unpack is None or not self._may_hold_pages(lines):
             return self._json.read(lines, ledger)
         lines = without_marks(lines)
         usable = np.flatnonzero(shallow(lines, ledger))
@@ -42,7 +42,7 @@ class Reader:
             except ValueError as error:
                 ledger.rejects.append(lines.reject(index, describe_fault(error)))
                 continue
-            ledger.ignore("no posts", not unpacked)
+            ledger.ignore("message without a post", not unpacked)
             items += unpacked
             origins += [index] * len(unpacked)
         originals, values = [raw for raw, _ in items], [json for _, json in items]
@@ -55,16 +55,21 @@ class Reader:
             cells = self._translate(cells, ledger)
         return self._validator.validate(cells, ledger)
 
+    def _may_hold_pages(self, lines: Lines) -> bool:
+        objects = (lines.array[lines.starts] == ord("{")) | (lines.starts == lines.ends)
+        return not objects.all() or any(mark in lines.data for mark in self._platform.page_marks)
+
     def _translate(self, cells: Cells, ledger: Ledger) -> Cells:
         absent = pl.Series(dtype=pl.String).clear(len(cells.rows))
         frame = pl.DataFrame({name: cells.columns.get(name, absent) for name in self.mapping.paths})
         mapped = self.mapping.settings.fields
         derived = {name: how for name, how in self._platform.derived.items() if name not in mapped}
-        frame = frame.with_columns(**derived, _cause=self._platform.ignored)
+        tests = (pl.when(test).then(pl.lit(why)) for why, test in self._platform.ignored.items())
+        frame = frame.with_columns(**derived, _cause=pl.coalesce(*tests, pl.lit(None, pl.String)))
         cells = replace(cells, columns=frame.to_dict(), longest=np.inf)
         causes = frame["_cause"]
         for cause, count in causes.drop_nulls().value_counts().sort("_cause").iter_rows():
-            ledger.ignore(printable(cause), count)
+            ledger.ignore(cause, count)
         return cells.without(causes.is_not_null().to_numpy())
 
     def diagnose(self, rejects: list[Reject]) -> str:

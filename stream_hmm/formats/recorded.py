@@ -10,6 +10,9 @@ from stream_hmm.errors import InputError
 from stream_hmm.formats.decoded import Decoded, Reject
 from stream_hmm.formats.files import Input
 from stream_hmm.formats.following import Follower
+from stream_hmm.formats.mapping import FieldMapping
+from stream_hmm.formats.platforms.catalogue import PLATFORMS
+from stream_hmm.formats.platforms.platform import ONCE, PLAIN
 from stream_hmm.formats.reader import SAMPLE_RECORDS, Reader
 from stream_hmm.formats.settings import InputSettings
 from stream_hmm.formats.sorting import SortedEvents
@@ -42,17 +45,21 @@ class Recording:
         self._empty = pl.DataFrame(schema=schema.dtypes(labels=labels))
         self._events = SortedEvents(self._empty, schema.time)
         self._sample: tuple[Reader, list[Reject]] | None = None
-        keyless = None
+        plain, historical = (
+            FieldMapping(schema, settings, PLATFORMS.get(settings.format, PLAIN), labels),
+            None,
+        )
         with ExitStack() as stack:
             inputs = [Input(path, stack) for path in paths]
-            for reader, decoded in Walk(inputs, schema, settings, labels, progress).decoded():
+            for reader, decoded in Walk(inputs, plain, progress).decoded():
                 self._take(reader, decoded, on_reject)
-                keyless = reader.mapping if decoded.events[schema.key].has_nulls() else keyless
+                if ONCE in decoded.events or decoded.events[schema.key].has_nulls():
+                    historical = reader.mapping
         if not len(self):
             raise InputError(self._why_nothing(", ".join(path.name for path in inputs[:3])))
         self._events.seal()
-        if keyless:
-            self._infer_keys(Follower(keyless, idle_timeout_s), schema)
+        if historical:
+            self._infer_keys(Follower(historical, idle_timeout_s), schema)
 
     def __len__(self) -> int:
         return len(self._events)
@@ -83,6 +90,7 @@ class Recording:
         """Only a sorted log shows which post came first, and where a user was idle."""
         keyed = SortedEvents(self._empty, schema.time)
         for events in self.batches(_KEYED_AT_ONCE):
-            keyed.add(follower.keyed(events, self.counts, sorted_log=True))
+            first = events.filter(follower.first_mentions(events, self.counts))
+            keyed.add(follower.keyed(first.drop(ONCE, strict=False), self.counts, sorted_log=True))
         self._events = keyed
         keyed.seal()

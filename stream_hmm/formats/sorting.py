@@ -90,7 +90,7 @@ class SortedEvents:
         return self._sorted([self._empty, *frames])
 
     def _sorted(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
-        events = pl.concat(frames)
+        events = pl.concat(frames, how="diagonal")
         if events[self._time].is_sorted():
             return events
         return events.sort(self._time, maintain_order=True)

@@ -14,7 +14,7 @@ _MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1}
 _LARGEST_SECONDS = 2e10  # Where pydantic, too, changes to milliseconds.
 
 _CELL = pl.first()
-_SLASHED = r"^\s*(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})(?:\D|$)"
+SLASHED = r"^\s*(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})(?:\D|$)"
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?<date>.+?)"
     r"(?:(?:,? +(?:at +)?|[T_])(?<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?<half>[ap]m)?"
@@ -64,7 +64,7 @@ class Times:
     def fault(self, cell: object) -> str:
         """Why `read` left this cell null."""
         shown = repr(str(cell)[:40])
-        match = re.match(_SLASHED, str(cell))
+        match = re.match(SLASHED, str(cell))
         if match and not self._settings.date_order and max(map(int, match.groups())) <= 12:
             return f'{shown} is ambiguous: set input.date_order to "day-first" or "month-first"'
         fault = f"{shown} is not a known form of time (see input.time_format)"
@@ -144,14 +144,12 @@ class Times:
         return _by(days.otherwise(pl.coalesce(slashed, *map(by, _DATES))))(dates)
 
 
-def date_orders(cells: pl.Series) -> set[str]:
-    """What these cells show of the order of day and month: each order, or `either`."""
-    pairs = cells.str.extract_groups(_SLASHED).struct.unnest().drop_nulls().unique()
-    orders = set()
-    for first, second in pairs.cast(pl.Int64, strict=False).drop_nulls().iter_rows():
-        if first != second and min(first, second) <= 12:
-            orders.add("day-first" if first > 12 else "month-first" if second > 12 else "either")
-    return orders
+def date_orders(cells: pl.Series) -> dict[str, pl.Series]:
+    """For each order of day and month, the cells that could be in it and for which it matters."""
+    parts = cells.str.extract_groups(SLASHED).struct.unnest().cast(pl.Int64, strict=False)
+    first, second = parts.get_columns()
+    differ = (first != second) & (first <= 31) & (second <= 31)
+    return {"day-first": differ & (second <= 12), "month-first": differ & (first <= 12)}
 
 
 def _zoned(pattern: str) -> pl.Expr:

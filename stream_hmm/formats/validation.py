@@ -14,6 +14,7 @@ from stream_hmm.formats.decoded import Decoded
 from stream_hmm.formats.limits import MAX_FUTURE_S
 from stream_hmm.formats.mapping import FieldMapping
 from stream_hmm.formats.numbers import number_fault, read_flags, read_numbers
+from stream_hmm.formats.platforms.platform import ONCE
 from stream_hmm.formats.times import Times
 from stream_hmm.stream.schema import MAX_ID_CHARACTERS, MAX_TEXT_CHARACTERS, Field
 
@@ -33,7 +34,7 @@ class Validator:
             return ledger.close(self._empty, cells.rows)
         written = {field.name: self._cells(field, cells) for field in self._mapping.fields}
         values = {f.name: self._convert(f, written[f.name]) for f in self._mapping.fields}
-        events = pl.DataFrame(values)
+        events = pl.DataFrame(values | {n: cells.columns[n] for n in cells.columns.keys() & {ONCE}})
         reasons = dict.fromkeys(cells.mistyped, "")
         for faulty, reason in self._faults(written, values, cells.longest):
             for row in faulty.arg_true().to_list() if faulty.any() else ():
@@ -84,8 +85,8 @@ class Validator:
             if all(values[name].has_nulls() for name in names):
                 nulls = np.all([values[name].is_null().to_numpy() for name in names], axis=0)
                 yield pl.Series(nulls), f"needs {' or '.join(names)}"
-        times, horizon = values[self._schema.time], int((time.time() + MAX_FUTURE_S) * 1e6)
-        if isinstance(latest := times.max(), int) and latest > horizon:
+        times, horizon = values.get(self._schema.time), int((time.time() + MAX_FUTURE_S) * 1e6)
+        if times is not None and isinstance(latest := times.max(), int) and latest > horizon:
             yield times > horizon, f"{self._schema.time}: more than a day in the future"
 
     def _explain(

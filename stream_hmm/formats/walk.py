@@ -1,45 +1,66 @@
-"""One pass over every file of a recording."""
+"""Reading every file of a recording."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from stream_hmm.formats.contents import read_file
+from stream_hmm.formats.cells import Cells
+from stream_hmm.formats.contents import Part, read_file
+from stream_hmm.formats.conventions import CONVENTIONS
 from stream_hmm.formats.decoded import Decoded
 from stream_hmm.formats.files import Input
 from stream_hmm.formats.mapping import FieldMapping
 from stream_hmm.formats.platforms.platform import Platform
+from stream_hmm.formats.published import Published, is_published
 from stream_hmm.formats.reader import Reader
-from stream_hmm.formats.settings import InputSettings
+from stream_hmm.formats.settings import FOLDER_FORMATS
 from stream_hmm.stream.report import Progress
-from stream_hmm.stream.schema import Schema
 
 
 class Walk:
-    def __init__(
-        self,
-        inputs: Sequence[Input],
-        schema: Schema,
-        settings: InputSettings,
-        labels: bool,
-        progress: Progress,
-    ) -> None:
-        self._inputs = inputs
-        self._schema = schema
-        self._settings = settings
-        self._labels = labels
+    def __init__(self, inputs: Sequence[Input], plain: FieldMapping, progress: Progress) -> None:
+        self._plain = plain
         self._progress = progress
         self._readers: dict[str, Reader] = {}
+        self._inputs = [(path, self._is_published(path)) for path in inputs]
+        self._unsettled = [c for c in CONVENTIONS if getattr(plain.settings, c.setting) is None]
+        self._total = sum(path.size for path in inputs)
 
     def decoded(self) -> Iterator[tuple[Reader, Decoded]]:
-        done, total = 0, sum(path.size for path in self._inputs)
-        for path in self._inputs:
+        published, done = Published(self._reader), 0
+        for path, is_data_set in self._inputs:
             for file in path.files():
-                for reader, cells, ledger in read_file(file, self._reader):
-                    yield reader, reader.events(cells, ledger)
-                    self._progress("Reading", done + path.done, total)
+                parts = read_file(file, self._reader)
+                for result in published.add(file) if is_data_set else map(self._events, parts):
+                    yield result
+                    self._progress("Reading", done + file.progress(), self._total)
             done += path.size
+        yield from published.finish()
+        self._progress("Reading", self._total, self._total)
+
+    def _is_published(self, path: Input) -> bool:
+        chosen = self._plain.settings.format
+        return is_published(path.files()) if chosen == "auto" else chosen in FOLDER_FORMATS
 
     def _reader(self, platform: Platform) -> Reader:
         if platform.name not in self._readers:
-            mapping = FieldMapping(self._schema, self._settings, platform, self._labels)
-            self._readers[platform.name] = Reader(mapping)
+            self._readers[platform.name] = Reader(replace(self._plain, platform=platform))
         return self._readers[platform.name]
+
+    def _events(self, part: Part) -> tuple[Reader, Decoded]:
+        """Validate cells. If some could be read in two ways, all the input is asked which."""
+        reader, cells, ledger = part
+        for convention in [c for c in self._unsettled if c.is_needed(reader.mapping, cells)]:
+            self._unsettled.remove(convention)
+            update = {convention.setting: convention.settle(self._all_cells())}
+            self._plain = replace(
+                self._plain, settings=self._plain.settings.model_copy(update=update)
+            )
+            self._readers.clear()
+        reader = self._reader(reader.mapping.platform)
+        return reader, reader.events(cells, ledger)
+
+    def _all_cells(self) -> Iterator[tuple[FieldMapping, Cells]]:
+        paths = (path for path, is_data_set in self._inputs if not is_data_set)
+        for file in (file for path in paths for file in path.files()):
+            for reader, cells, _ in read_file(file, self._reader):
+                yield reader.mapping, cells

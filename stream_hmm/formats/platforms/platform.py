@@ -1,12 +1,18 @@
 """How a platform's records become events."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+import msgspec
 import polars as pl
 
 Item = tuple[bytes, bytes]
 """One record out of a page: its original bytes, and the JSON to read in their place."""
+ONCE = "_once"
+"""The column by which rows that tell of the same action are known."""
+
+_ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 @dataclass(frozen=True)
@@ -15,16 +21,35 @@ class Platform:
     key: str | None = None
     """The key of the events that it gives."""
     signatures: tuple[set[str], ...] = ()
-    """Top-level fields that, together, no other format has."""
+    """Sets of fields that no other format has together."""
     paths: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """By field, the places to look in turn. A name such as `_kind` is only for the expressions."""
     derived: dict[str, pl.Expr] = field(default_factory=dict)
     """The fields that are more than a copy."""
-    ignored: pl.Expr | None = None
-    """Why a record is no event, or null."""
-    unpack: Callable[[bytes], Iterable[Item]] | None = None
-    """Takes a page apart. Raises `ValueError` for bad JSON."""
+    ignored: dict[str, pl.Expr] = field(default_factory=dict)
+    """By cause, a test for the records that are no events. The first that holds counts."""
+    unpack: Callable[[bytes], Iterator[Item]] | None = None
+    """Takes a page apart. It raises `ValueError` for bad JSON."""
+    page_marks: tuple[bytes, ...] = (b"",)
+    """A JSON object that holds none of these is no page."""
     infer_key: bool = False
 
 
 PLAIN = Platform("jsonl")
+
+
+def elements(value: bytes) -> list[bytes]:
+    """The elements of a JSON array, or any other value by itself."""
+    return list(map(bytes, _ARRAY.decode(value))) if value.lstrip().startswith(b"[") else [value]
+
+
+def members(value: bytes | msgspec.Raw) -> dict[str, msgspec.Raw]:
+    return _OBJECT.decode(value)
+
+
+def listed_under(value: bytes, *keys: str) -> Iterator[Item]:
+    """The records of an array, or of an object's arrays under these keys, or the record itself."""
+    for element in elements(value):
+        parts = members(element) if any(f'"{key}"'.encode() in element for key in keys) else {}
+        lists = [bytes(parts[key]) for key in keys if key in parts] or [element]
+        yield from ((record, record) for records in lists for record in elements(records))
