@@ -1,6 +1,6 @@
 """Multi-space hidden Markov models: arrays in, arrays out. See docs/hmm.md."""
 
-from stream_hmm.hmm.baum_welch import Prior, Restart
+from stream_hmm.hmm.baum_welch import Restart
 from stream_hmm.hmm.densities import (
     Density,
     Exponential,
@@ -22,6 +22,8 @@ from stream_hmm.hmm.inference import (
 )
 from stream_hmm.hmm.model import HMM, Channel
 from stream_hmm.hmm.observations import MISSING
+from stream_hmm.hmm.online import OnlineFilter
+from stream_hmm.hmm.prior import Prior
 from stream_hmm.hmm.sampling import sample
 from stream_hmm.hmm.steps import absorb, predict, predict_into, viterbi_into, viterbi_step
 from stream_hmm.hmm.topology import Spaces, ergodic, left_to_right, semi_bakis, template
@@ -38,6 +40,7 @@ __all__ = [
     "GaussianMixture",
     "LogNormal",
     "MultivariateGaussian",
+    "OnlineFilter",
     "Prior",
     "Restart",
     "Spaces",

@@ -1,241 +1,116 @@
-"""Baum-Welch for a block of up to eight restarts, which share each pass over the data.
+"""Baum-Welch for a block of up to eight restarts, which share each pass over the data."""
 
-Parameters have the restarts on their last axis. A term's one axis is states times restarts.
-"""
-
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from stream_hmm.hmm.densities import GaussianMixture
-from stream_hmm.hmm.estimation import Estimator
-from stream_hmm.hmm.expectation import expect, rescale
+from stream_hmm.hmm.channel_fit import ChannelFit, side_by_side
+from stream_hmm.hmm.corpus import Corpus
+from stream_hmm.hmm.expectation import Counts, count
 from stream_hmm.hmm.lanes import LANES
-from stream_hmm.hmm.likelihoods import Assignment, add_term
-from stream_hmm.hmm.model import HMM, Channel
-from stream_hmm.hmm.types import Floats, log
+from stream_hmm.hmm.model import HMM
+from stream_hmm.hmm.prior import Prior, chain_of, log_prior, normalise, random_shares
+from stream_hmm.hmm.terms import Term
+from stream_hmm.hmm.types import Floats
 
-Status = Literal["converged", "capped", "degenerate"]
-
-
-@dataclass(frozen=True)
-class Prior:
-    """Pseudo-counts, added to the expected counts of everything that is not fixed at zero."""
-
-    start: ArrayLike = 0.01
-    transition: ArrayLike = 0.01
-    emission: ArrayLike | Mapping[str, ArrayLike] = 0.01
-    density: float = 0.0
+Seed = tuple[int, int] | None  # None starts from the given model.
 
 
 @dataclass(frozen=True)
 class Restart:
-    """How one restart ended, and its objective at the start and after each iteration."""
+    """How one restart ended, and its objective at the start and after each iteration.
 
-    status: Status
+    The objective is the log-likelihood plus the prior's part. A degenerate restart has no model.
+    """
+
+    status: Literal["converged", "capped", "degenerate"]
     history: tuple[float, ...] = field(repr=False)
     model: HMM | None = field(repr=False)
 
 
-def _normalise(counts: Floats, previous: Floats, axis: int) -> Floats:
-    totals = counts.sum(axis=axis, keepdims=True)
-    shares = np.divide(counts, totals, out=previous.copy(), where=totals > 0)
-    return np.where(previous > 0, np.maximum(shares, 1e-100), 0.0)
+class Trainer:
+    """What all restarts share. `run` changes nothing in it, so threads can share it too."""
 
-
-def _log_prior(pseudo: Floats, p: Floats) -> Floats:
-    return (pseudo * log(np.where(p > 0, p, 1.0))).reshape(-1, p.shape[-1]).sum(axis=0)
-
-
-class _ChannelFit:
-    def __init__(self, name, channel, column, corpus, prior):
-        self.channel, self.terms = channel, channel.terms()
-        self.assignment = Assignment(self.terms, column)
-        self.estimators = [
-            Estimator(term, column.values[rows]) if term.family else None
-            for term, rows in zip(self.terms, self.assignment.rows, strict=True)
-        ]
-        given = (
-            prior.emission.get(name, Prior.emission)
-            if isinstance(prior.emission, Mapping)
-            else prior.emission
-        )
-        table = np.broadcast_to(np.asarray(given, float), np.shape(channel.weights))
-        self.pseudo = np.array([table[:, t.symbol] * (t.weight > 0) for t in self.terms])[..., None]
-        self.counts, self.density_prior = corpus.counts, prior.density
-
-    def pooled(self, m):
-        rows, est = self.assignment.rows[m], self.estimators[m]
-        share = np.zeros(len(rows))
-        share[est.present] = self.counts[rows[est.present]]
-        return self.density_prior * share / max(share.sum(), 1e-300)
-
-    def draw(self, rng):
-        n = len(self.terms[0].weight)
-        weights = np.array([t.weight > 0 for t in self.terms]) * rng.exponential(
-            size=(len(self.terms), n)
-        )
-        out = []
-        for term, w, rows, est in zip(
-            self.terms, weights / weights.sum(0), self.assignment.rows, self.estimators
-        ):
-            parameters = term.parameters
-            if est is not None and len(est.rows):
-                x = est.features / np.maximum(est.features.std(0), 1e-300)
-                ranks = x.argsort(0).argsort(0) / len(x)
-                centres = ranks[rng.integers(len(x), size=n)]
-                near = np.ones((len(rows), n))
-                near[est.rows] = np.exp(-8 * ((ranks[:, None] - centres) ** 2).sum(-1))
-                parameters = est.estimate(
-                    near * self.counts[rows, None], np.arange(len(rows)), parameters
-                )
-            out.append(replace(term, weight=w, parameters=parameters))
-        return out
-
-    def log_prior(self, terms, restarts):
-        weights = np.array([t.weight for t in terms]).reshape(len(terms), -1, restarts)
-        total = _log_prior(self.pseudo, weights)
-        if self.density_prior:
-            for m, (term, rows) in enumerate(zip(terms, self.assignment.rows)):
-                if term.family:
-                    part = np.zeros((len(rows), len(term.weight)))
-                    add_term(
-                        part,
-                        np.arange(len(rows)),
-                        replace(term, weight=np.ones_like(term.weight)),
-                        self.assignment.values,
-                        rows,
-                    )
-                    total += (self.pooled(m)[:, None] * part).reshape(-1, restarts).sum(0)
-        return total
-
-    def maximise(self, terms, occupancy, shares, restarts):
-        counts, fitted = [], []
-        for m, (term, rows, est) in enumerate(zip(terms, self.assignment.rows, self.estimators)):
-            w = occupancy[rows] if shares is None else occupancy[rows] * shares[m]
-            counts.append(w.sum(0))
-            if est is not None and self.density_prior:
-                w = w + self.pooled(m)[:, None]
-            fitted.append(est.estimate(w, np.arange(len(rows)), term.parameters) if est else {})
-        shape = (len(terms), -1, restarts)
-        weights = _normalise(
-            np.reshape(counts, shape) + self.pseudo, np.reshape([t.weight for t in terms], shape), 0
-        )
-        return [
-            replace(t, weight=w.ravel(), parameters=p) for t, w, p in zip(terms, weights, fitted)
+    def __init__(self, model: HMM, corpus: Corpus, prior: Prior) -> None:
+        self.model, self.corpus, self.pseudo = model, corpus, prior.for_chain(model)
+        self.fits = [
+            ChannelFit(
+                channel, column, corpus.counts, prior.for_channel(model, name), prior.density
+            )
+            for (name, channel), column in zip(model.channels.items(), corpus.columns, strict=True)
         ]
 
-    def document(self, terms, places):
-        weights, densities = [], {}
-        for code, symbol in enumerate(self.channel.symbols):
-            own = [t for t in terms if t.symbol == code]
-            weights.append(sum(t.weight for t in own)[places])
-            if symbol in self.channel.densities:
-                old = self.channel.densities[symbol]
-                if isinstance(old[0], GaussianMixture):
-                    densities[symbol] = [
-                        GaussianMixture(
-                            weights=[t.weight[p] / w for t in own],
-                            components=[t.density(p) for t in own],
-                        )
-                        if w > 0
-                        else o
-                        for p, w, o in zip(places, weights[-1], old)
-                    ]
-                else:
-                    densities[symbol] = [own[0].density(p) for p in places]
-        return Channel(
-            symbols=self.channel.symbols, weights=np.array(weights).T, densities=densities
-        )
+    def run(self, seeds: Sequence[Seed], iterations: int, tolerance: float) -> list[Restart]:
+        """Fit from each seed, until its gain per observation is under `tolerance`."""
+        block = _Block(self, seeds)
+        least_gain = tolerance * self.corpus.counts.sum()
+        histories: dict[int, list[float]] = {r: [] for r in range(len(seeds))}
+        ended: dict[int, Restart] = {}
+        for iteration in range(iterations + 1):
+            counts, objective = block.expect(backward=iteration < iterations)
+            for r, history in list(histories.items()):
+                if not math.isfinite(objective[r]):
+                    ended[r] = Restart("degenerate", tuple(histories.pop(r)), None)
+                    continue
+                history.append(float(objective[r]))
+                if iteration > 0 and abs(history[-1] - history[-2]) < least_gain:
+                    ended[r] = Restart("converged", tuple(histories.pop(r)), block.model(r))
+                elif iteration == iterations:
+                    ended[r] = Restart("capped", tuple(histories.pop(r)), block.model(r))
+            if not histories:
+                break
+            block.maximise(counts)
+        return [ended[r] for r in range(len(seeds))]
 
-
-def _join(terms):
-    def lanes(arrays):
-        return np.stack(arrays, axis=1).reshape(-1, *arrays[0].shape[1:])
-
-    return replace(
-        terms[0],
-        weight=lanes([t.weight for t in terms]),
-        parameters={k: lanes([t.parameters[k] for t in terms]) for k in terms[0].parameters},
-    )
-
-
-def run_block(model, corpus, seeds, prior, iterations, tolerance):
-    n, count = model.n_states, len(seeds)
-    fits = [
-        _ChannelFit(name, ch, col, corpus, prior)
-        for (name, ch), col in zip(model.channels.items(), corpus.columns)
-    ]
-    chain0 = np.array([*model.transition, model.start])
-    pseudo = np.vstack(
-        [np.broadcast_to(prior.transition, (n, n)), np.broadcast_to(prior.start, (n,))]
-    )[..., None] * (chain0[..., None] > 0)
-    chains, drawn = [], []
-    for seed in seeds:
+    def start_from(self, seed: Seed) -> tuple[Floats, list[list[Term]]]:
         if seed is None:
-            chains.append(chain0)
-            drawn.append([f.terms for f in fits])
-        else:
-            rng = np.random.default_rng(seed)
-            c = (chain0 > 0) * rng.exponential(size=chain0.shape)
-            chains.append(c / c.sum(1, keepdims=True))
-            drawn.append([f.draw(rng) for f in fits])
-    chain = np.stack(chains + [chain0] * (LANES - count), axis=-1)
-    terms = [[_join(ts) for ts in zip(*per)] for per in zip(*drawn)]
-    rows = len(corpus.counts)
-    likelihood = np.ones((rows, n, LANES))
-    predicted, filtered = np.empty((2, np.diff(corpus.offsets).max(), n, LANES))
-    histories, results = [[] for _ in seeds], [None] * count
-    for iteration in range(iterations + 1):
-        log_emission = np.zeros((rows, n * count))
-        shares = [f.assignment.add_to(log_emission, t) for f, t in zip(fits, terms)]
-        total, moves, occupancy = np.zeros(LANES), np.zeros_like(chain), np.zeros_like(likelihood)
-        rescale(log_emission.reshape(rows, n, count), likelihood, corpus.counts, total)
-        expect(
-            chain[n],
-            chain[:n],
-            likelihood,
-            corpus.index,
-            corpus.offsets,
-            corpus.weights,
-            predicted,
-            filtered,
-            total,
-            moves[n],
-            moves[:n],
-            occupancy,
-        )
-        moves[:n] *= chain[:n]
-        objective = (total + _log_prior(pseudo, chain))[:count] + sum(
-            f.log_prior(t, count) for f, t in zip(fits, terms)
-        )
-        for r in range(count):
-            if results[r] is not None:
-                continue
-            h = histories[r]
-            if not np.isfinite(objective[r]):
-                results[r] = Restart("degenerate", tuple(h), None)
-                continue
-            h.append(float(objective[r]))
-            converged = len(h) > 1 and abs(h[-1] - h[-2]) < tolerance * corpus.counts.sum()
-            if converged or iteration == iterations:
-                places = np.arange(n) * count + r
-                channels = {
-                    name: f.document(t, places) for name, f, t in zip(model.channels, fits, terms)
-                }
-                results[r] = Restart(
-                    "converged" if converged else "capped",
-                    tuple(h),
-                    model.replace(
-                        start=chain[n, :, r], transition=chain[:n, :, r], channels=channels
-                    ),
-                )
-        if all(results):
-            break
-        chain = _normalise(np.nan_to_num(moves) + pseudo, chain, 1)
-        occ = np.nan_to_num(occupancy[..., :count]).reshape(rows, -1)
-        terms = [f.maximise(t, occ, s, count) for f, t, s in zip(fits, terms, shares)]
-    return results
+            return chain_of(self.model), [fit.given for fit in self.fits]
+        rng = np.random.default_rng(seed)
+        return random_shares(rng, chain_of(self.model), axis=1), [f.draw(rng) for f in self.fits]
+
+
+class _Block:
+    """The parameters of one restart, or of eight; lanes left over repeat the last."""
+
+    def __init__(self, trainer: Trainer, seeds: Sequence[Seed]) -> None:
+        self.trainer, self.width = trainer, 1 if len(seeds) == 1 else LANES
+        starts = [trainer.start_from(seed) for seed in seeds]
+        chains, terms = zip(*starts, *starts[-1:] * (self.width - len(seeds)), strict=True)
+        self.chain = np.stack(chains, axis=-1)
+        self.terms = [side_by_side(each) for each in zip(*terms, strict=True)]
+        self.shares: list[list[Floats] | None] = []
+        self.log_emission = np.empty((len(trainer.corpus.counts), *self.chain.shape[1:]))
+
+    def expect(self, backward: bool) -> tuple[Counts, Floats]:
+        """The expected counts and each restart's objective."""
+        trainer, flat = self.trainer, self.log_emission.reshape(len(self.log_emission), -1)
+        flat.fill(0)
+        pairs = list(zip(trainer.fits, self.terms, strict=True))
+        self.shares = [fit.assignment.add_to(flat, terms) for fit, terms in pairs]
+        with np.errstate(invalid="ignore"):
+            counts = count(trainer.corpus, self.chain, self.log_emission, backward)
+        prior = log_prior(trainer.pseudo, self.chain) + sum(f.log_prior(t) for f, t in pairs)
+        broken = ~np.isfinite(counts.chain.sum(axis=(0, 1)) + counts.log_likelihood)
+        if broken.any():
+            counts.chain[..., broken] = counts.occupancy[..., broken] = 0
+        return counts, np.where(broken, np.nan, counts.log_likelihood + prior)
+
+    def maximise(self, counts: Counts) -> None:
+        self.chain = normalise(counts.chain + self.trainer.pseudo[..., None], self.chain, axis=1)
+        occupancy = counts.occupancy.reshape(len(counts.occupancy), -1)
+        self.terms = [
+            fit.maximise(terms, occupancy, shares)
+            for fit, terms, shares in zip(self.trainer.fits, self.terms, self.shares, strict=True)
+        ]
+
+    def model(self, restart: int) -> HMM:
+        given, chain = self.trainer.model, self.chain[..., restart]
+        places = np.arange(given.n_states) * self.width + restart
+        channels = {
+            name: fit.document(terms, places)
+            for name, fit, terms in zip(given.channels, self.trainer.fits, self.terms, strict=True)
+        }
+        return given.replace(start=chain[-1], transition=chain[:-1], channels=channels)

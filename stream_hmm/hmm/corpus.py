@@ -49,7 +49,8 @@ def _number_rows(columns: list[Column]) -> Ints:
     """A number for each observation, the same for equal ones, in order of first appearance."""
     index = np.zeros(len(columns[0]), dtype=np.int64)
     for column in columns:
-        for part in (*np.atleast_2d(column.symbols.T), *column.values.T):
+        sets = () if column.sets is None else column.sets.T
+        for part in (column.symbols, *column.values.T, *sets):
             distinct, codes = np.unique(part, return_inverse=True)
             _, first, index = np.unique(
                 index * len(distinct) + codes, return_index=True, return_inverse=True

@@ -16,6 +16,7 @@ from stream_hmm.hmm import emissions
 from stream_hmm.hmm.types import Document, Floats, Matrix, Vector, check_distribution, log
 
 LEAST_P_ZERO = 1e-9
+LOG_LARGEST = 709.0
 LOG_TWO_PI = math.log(2 * math.pi)
 
 PZero = Annotated[float, Field(gt=0, lt=1)]
@@ -57,7 +58,7 @@ class Exponential(_Scalar):
 
     @staticmethod
     def coefficients(rate: Floats) -> list[Floats]:
-        return [np.log(rate), rate]
+        return [np.log(rate), 0 * rate, 0 * rate, rate]
 
 
 class Gaussian(_Scalar):
@@ -109,7 +110,7 @@ class LogNormal(_Positive):
 
     @property
     def mean(self) -> float:
-        return (1 - self.p_zero) * math.exp(self.mu + self.sigma**2 / 2)
+        return (1 - self.p_zero) * math.exp(min(self.mu + self.sigma**2 / 2, LOG_LARGEST))
 
     def cdf(self, x: ArrayLike) -> Floats:
         return self._cdf_with_zero(x, _normal_cdf((log(np.maximum(x, 0)) - self.mu) / self.sigma))
@@ -120,7 +121,7 @@ class LogNormal(_Positive):
     @staticmethod
     def coefficients(mu: Floats, sigma: Floats, p_zero: Floats) -> list[Floats]:
         constant, *parabola = Gaussian.coefficients(mu, sigma**2)
-        return [constant + np.log1p(-p_zero), *parabola, np.log(p_zero)]
+        return [constant + np.log1p(-p_zero), *parabola, 0 * mu, -np.ones_like(mu), np.log(p_zero)]
 
 
 class Gamma(_Positive):
@@ -146,7 +147,7 @@ class Gamma(_Positive):
     @staticmethod
     def coefficients(shape: Floats, rate: Floats, p_zero: Floats) -> list[Floats]:
         constant = shape * np.log(rate) - _log_gamma(shape) + np.log1p(-p_zero)
-        return [constant, rate, shape - 1, np.log(p_zero)]
+        return [constant, 0 * rate, 0 * rate, rate, shape - 1, np.log(p_zero)]
 
 
 class MultivariateGaussian(Document):

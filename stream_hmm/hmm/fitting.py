@@ -1,31 +1,39 @@
 """Fitting a model by Baum-Welch, from many seeded starts."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_hmm.errors import InputError
-from stream_hmm.hmm.baum_welch import Prior, Restart, run_block
-from stream_hmm.hmm.corpus import fold
-from stream_hmm.hmm.inference import log_likelihood
+from stream_hmm.hmm.baum_welch import Restart, Seed, Trainer
+from stream_hmm.hmm.corpus import Corpus, fold
+from stream_hmm.hmm.inference import forward, refuse_impossible
 from stream_hmm.hmm.lanes import LANES
+from stream_hmm.hmm.likelihoods import Scaled, log_likelihoods
 from stream_hmm.hmm.model import HMM
-from stream_hmm.hmm.observations import Observations, encode, offsets_of
+from stream_hmm.hmm.naming import keep_names
+from stream_hmm.hmm.observations import Observations, encode, offsets_of, weights_of
+from stream_hmm.hmm.passes import forward_pass
+from stream_hmm.hmm.prior import Prior
 
 
 @dataclass(frozen=True)
 class Fit:
-    model: HMM
+    """The best model, its weighted log-likelihood without the prior, and how each restart went."""
+
+    model: HMM = field(repr=False)
     log_likelihood: float
     n_observations: float
     best: Restart
-    restarts: tuple[Restart, ...]
+    restarts: tuple[Restart, ...] = field(repr=False)
 
     @property
     def converged(self) -> bool:
+        """False if the best restart stopped at the cap on iterations."""
         return self.best.status == "converged"
 
     @property
@@ -60,27 +68,50 @@ def fit(
     jobs: int = 1,
     progress: Callable[[int], object] | None = None,
 ) -> Fit:
-    from joblib import Parallel, delayed
+    """The best model with the states, zeros and density families of `model`.
 
-    columns = encode(model, observations)
+    Restarts begin at random; with `warm_start`, the first begins at `model` itself. One converges
+    when an iteration gains less than `tolerance` per observation. `weights` weigh the sequences.
+    `progress` is called with the number of restarts that have just finished. `jobs` goes to
+    joblib, and does not change the result.
+    """
+    if restarts < 1 or iterations < 0 or seed < 0:
+        raise InputError("restarts must be at least 1, and iterations and seed at least 0")
+    columns, prior = encode(model, observations), prior or Prior()
     offsets = offsets_of(lengths, len(columns[0]))
-    w = np.ones(len(offsets) - 1) if weights is None else np.asarray(weights, dtype=float)
-    corpus = fold(columns, offsets, w)
+    weights = weights_of(weights, offsets)
+    if not (weights * np.diff(offsets)).any():
+        raise InputError("there are no observations to fit")
+    corpus = fold(columns, offsets, weights)
+    run = partial(Trainer(model, corpus, prior).run, iterations=iterations, tolerance=tolerance)
     seeds = [None if warm_start and r == 0 else (seed, r) for r in range(restarts)]
-    tasks = (
-        delayed(run_block)(
-            model, corpus, seeds[r : r + LANES], prior or Prior(), iterations, tolerance
-        )
-        for r in range(0, restarts, LANES)
-    )
-    results = []
-    for block in Parallel(jobs, prefer="threads", return_as="generator")(tasks):
+    results: list[Restart] = []
+    for block in _in_blocks(run, seeds, jobs):
         results += block
         if progress:
             progress(len(block))
-    usable = [r for r in results if r.model is not None]
-    if not usable:
-        raise InputError("the model's fixed zeros rule out some of the data")
-    best = max(usable, key=lambda r: r.history[-1])
-    total = float(log_likelihood(best.model, observations, lengths)[w > 0] @ w[w > 0])
-    return Fit(best.model, total, float(corpus.counts.sum()), best, tuple(results))
+    best = max(results, key=lambda r: -math.inf if r.model is None else r.history[-1])
+    if best.model is None:
+        running = forward(model, observations, lengths).log_likelihood
+        refuse_impossible(np.where(np.repeat(weights, np.diff(offsets)) > 0, running, 0.0))
+        raise InputError("every restart degenerated: the data is too unlikely under this model")
+    stayed = warm_start and best is results[0]
+    fitted = best.model if stayed else keep_names(best.model, model, corpus, prior)
+    return Fit(fitted, _score(fitted, corpus), float(corpus.counts.sum()), best, tuple(results))
+
+
+def _in_blocks(
+    run: Callable[[Sequence[Seed]], list[Restart]], seeds: Sequence[Seed], jobs: int
+) -> Iterable[list[Restart]]:
+    from joblib import Parallel, delayed
+
+    tasks = (delayed(run)(seeds[r : r + LANES]) for r in range(0, len(seeds), LANES))
+    blocks: Iterable[list[Restart]] = Parallel(jobs, prefer="threads", return_as="generator")(tasks)
+    return blocks
+
+
+def _score(model: HMM, corpus: Corpus) -> float:
+    start, transition, *_ = model.arrays()
+    likelihoods = Scaled.from_logs(log_likelihoods(model, corpus.columns), corpus.index)
+    *_, totals = forward_pass(start, transition, likelihoods, corpus.offsets, keep=False)
+    return float((corpus.weights * totals).sum())

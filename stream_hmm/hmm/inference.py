@@ -8,11 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stream_hmm.compiled import compiled
-from stream_hmm.hmm.likelihoods import log_emissions_of
+from stream_hmm.errors import InputError
+from stream_hmm.hmm.emissions import LOG_WEIGHT
+from stream_hmm.hmm.likelihoods import (
+    Scaled,
+    is_lookup,
+    log_likelihoods,
+    scaled_likelihoods,
+    with_missing,
+)
 from stream_hmm.hmm.model import HMM
-from stream_hmm.hmm.observations import Observations, encode, offsets_of
-from stream_hmm.hmm.steps import CLEAR, absorb, absorb_scaled, predict, to_log, viterbi_step
+from stream_hmm.hmm.observations import Observations, encode, offsets_of, weights_of
+from stream_hmm.hmm.passes import backward_pass, forward_pass, viterbi_pass
 from stream_hmm.hmm.types import Floats, Ints, log
 
 
@@ -30,91 +37,6 @@ class Decoded(NamedTuple):
     log_probability: Floats
 
 
-def log_emissions(model: HMM, observations: Observations) -> Floats:
-    """ln p(observation | state), (T, states)."""
-    terms = [channel.terms() for channel in model.channels.values()]
-    return log_emissions_of(terms, encode(model, observations))
-
-
-def forward(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Filtered:
-    """What was known at each step, from that observation and the earlier ones."""
-    e = log_emissions(model, observations)
-    offsets = offsets_of(lengths, len(e))
-    return Filtered(*_forward(np.array(model.start), np.array(model.transition), e, offsets))
-
-
-def log_likelihood(
-    model: HMM, observations: Observations, lengths: ArrayLike | None = None
-) -> Floats:
-    """The log-likelihood of each sequence, (sequences,)."""
-    running = forward(model, observations, lengths).log_likelihood
-    offsets = offsets_of(lengths, len(running))
-    return np.where(np.diff(offsets) > 0, np.append(0.0, running)[offsets[1:]], 0.0)
-
-
-def smooth(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Floats:
-    """State probabilities given the whole sequence, (T, states)."""
-    e = log_emissions(model, observations)
-    offsets = offsets_of(lengths, len(e))
-    transition = np.array(model.transition)
-    belief, _ = _forward(np.array(model.start), transition, e.copy(), offsets)
-    _backward(belief, transition.T.copy(), e, offsets)
-    return belief
-
-
-def viterbi(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Decoded:
-    """The most likely path through each sequence."""
-    e = log_emissions(model, observations)
-    return Decoded(
-        *_viterbi(log(model.start), log(model.transition), e, offsets_of(lengths, len(e)))
-    )
-
-
-@compiled
-def _forward(start: Floats, transition: Floats, e: Floats, offsets: Ints) -> tuple[Floats, Floats]:
-    beliefs, running, scratch = np.empty_like(e), np.empty(len(e)), np.empty_like(start)
-    for s in range(len(offsets) - 1):
-        belief, total = start.copy(), 0.0
-        for t in range(offsets[s], offsets[s + 1]):
-            if t > offsets[s]:
-                predict(belief, transition, scratch)
-            total += absorb(belief, e[t])
-            running[t] = total
-            for i in range(len(start)):
-                beliefs[t, i] = belief[i]
-    return beliefs, running
-
-
-@compiled
-def _backward(beliefs: Floats, reverse: Floats, e: Floats, offsets: Ints) -> None:
-    scratch = np.empty(len(reverse))
-    for s in range(len(offsets) - 1):
-        future = np.ones(len(reverse))
-        for t in range(offsets[s + 1] - 1, offsets[s], -1):
-            absorb(future, e[t])
-            predict(future, reverse, scratch)
-            absorb_scaled(beliefs[t - 1], future)
-
-
-@compiled
-def _viterbi(start: Floats, transition: Floats, e: Floats, offsets: Ints) -> tuple[Ints, Floats]:
-    path, totals = np.empty(len(e), np.int64), np.zeros(len(offsets) - 1)
-    pointers, scratch = np.zeros(e.shape, np.int64), np.empty_like(start)
-    for s in range(len(totals)):
-        scores = start.copy()
-        for t in range(offsets[s], offsets[s + 1]):
-            if t > offsets[s]:
-                viterbi_step(scores, transition, pointers[t], scratch)
-            for i in range(len(start)):
-                scores[i] += e[t, i]
-        state = np.argmax(scores)
-        totals[s] = scores[state]
-        for t in range(offsets[s + 1] - 1, offsets[s] - 1, -1):
-            path[t] = state
-            state = pointers[t, state]
-    return path, totals
-
-
 class Expected(NamedTuple):
     """Weighted counts of first states and of transitions; `smooth`; and `log_likelihood`."""
 
@@ -122,6 +44,47 @@ class Expected(NamedTuple):
     transitions: Floats
     posterior: Floats
     log_likelihood: Floats
+
+
+def log_emissions(model: HMM, observations: Observations) -> Floats:
+    """ln p(observation | state), (T, states)."""
+    return log_likelihoods(model, encode(model, observations))
+
+
+def forward(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Filtered:
+    """What was known at each step, from that observation and the earlier ones."""
+    belief, running, _ = forward_pass(*_prepare(model, observations, lengths))
+    return Filtered(belief, running)
+
+
+def log_likelihood(
+    model: HMM, observations: Observations, lengths: ArrayLike | None = None
+) -> Floats:
+    """The log-likelihood of each sequence, (sequences,)."""
+    return forward_pass(*_prepare(model, observations, lengths), keep=False)[2]
+
+
+def smooth(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Floats:
+    """State probabilities given the whole sequence, (T, states)."""
+    start, transition, likelihoods, offsets = _prepare(model, observations, lengths)
+    belief, running, _ = forward_pass(start, transition, likelihoods, offsets)
+    refuse_impossible(running)
+    backward_pass(belief, transition, likelihoods, offsets, None)
+    return belief
+
+
+def viterbi(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Decoded:
+    """The most likely path through each sequence."""
+    columns, arrays = encode(model, observations), model.arrays()
+    if is_lookup(columns):
+        rows, index = with_missing(arrays.tables[0, :, LOG_WEIGHT], 0.0), columns[0].symbols
+    else:
+        rows, index = log_likelihoods(model, columns), np.arange(len(columns[0]))
+    offsets = offsets_of(lengths, len(index))
+    path, totals = viterbi_pass(log(arrays.start), arrays.log_transition, rows, index, offsets)
+    if np.isneginf(totals).any():
+        refuse_impossible(forward(model, observations, lengths).log_likelihood)
+    return Decoded(path, totals)
 
 
 def expected_counts(
@@ -132,38 +95,32 @@ def expected_counts(
     weights: ArrayLike | None = None,
 ) -> Expected:
     """The E-step of Baum-Welch alone, for an M-step of your own. `log_emission` is (T, states)."""
-    e, a = np.array(log_emission, dtype=float), np.array(transition, dtype=float)
-    offsets = offsets_of(lengths, len(e))
-    w = np.ones(len(offsets) - 1) if weights is None else np.asarray(weights, dtype=float)
-    belief, running = _forward(np.array(start, dtype=float), a, e.copy(), offsets)
-    moves = np.zeros_like(a)
-    _count(belief, a.T.copy(), e, offsets, w, moves)
+    first, moves, logs = (np.array(a, float, order="C") for a in (start, transition, log_emission))
+    if not moves.shape == first.shape * 2 == logs.shape[1:] * 2 or logs.ndim != 2:
+        shapes = f"{first.shape}, {moves.shape} and {logs.shape}"
+        raise InputError(f"the shapes {shapes} are not (states,), (states, states) and (T, states)")
+    offsets = offsets_of(lengths, len(logs))
+    return expect(first, moves, Scaled.from_logs(logs), offsets, weights_of(weights, offsets))
+
+
+def expect(
+    start: Floats, transition: Floats, likelihoods: Scaled, offsets: Ints, weights: Floats
+) -> Expected:
+    belief, _, totals = forward_pass(start, transition, likelihoods, offsets)
+    moves = backward_pass(belief, transition, likelihoods, offsets, weights)
     used = np.diff(offsets) > 0
-    return Expected(
-        w[used] @ belief[offsets[:-1][used]],
-        moves,
-        belief,
-        np.where(used, np.append(0.0, running)[offsets[1:]], 0.0),
-    )
+    starts = (weights[used, None] * belief[offsets[:-1][used]]).sum(axis=0)
+    return Expected(starts, moves, belief, totals)
 
 
-@compiled
-def _count(beliefs, reverse, e, offsets, weights, moves):
-    n = len(reverse)
-    after = np.empty(n)
-    for s in range(len(offsets) - 1):
-        future = np.ones(n)
-        for t in range(offsets[s + 1] - 1, offsets[s], -1):
-            absorb(future, e[t])
-            predict(future, reverse, after)
-            absorb_scaled(beliefs[t - 1], future)
-            for i in range(n):
-                if beliefs[t - 1, i] > CLEAR:
-                    share = weights[s] * beliefs[t - 1, i]
-                    for j in range(n):
-                        if future[i] >= CLEAR:
-                            moves[i, j] += share * reverse[j, i] * after[j] / future[i]
-                        else:
-                            moves[i, j] += share * np.exp(
-                                np.log(reverse[j, i]) + to_log(after[j]) - to_log(future[i])
-                            )
+def refuse_impossible(running_log_likelihood: Floats) -> None:
+    if running_log_likelihood.min(initial=0) == -np.inf:
+        index = running_log_likelihood.argmin()
+        raise InputError(f"the model's zeros rule out the observation at index {index}")
+
+
+def _prepare(
+    model: HMM, observations: Observations, lengths: ArrayLike | None
+) -> tuple[Floats, Floats, Scaled, Ints]:
+    likelihoods, arrays = scaled_likelihoods(model, encode(model, observations)), model.arrays()
+    return arrays.start, arrays.transition, likelihoods, offsets_of(lengths, len(likelihoods.steps))

@@ -1,9 +1,11 @@
 """Eight floats that compiled code treats as one number, in the processor's vector registers.
 
-Numba vectorises long loops only; the loops over states and restarts here are too short for it.
-Each lane is computed alone, so its result does not depend on its neighbours.
+Numba vectorises only long loops, and the loops over states and restarts are short. Lanes add,
+multiply and divide like floats, and no lane's result depends on its neighbours. The first argument
+of each function here belongs to Numba: kernels leave it out.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -16,7 +18,10 @@ from numba.extending import intrinsic, models, overload, register_model
 LANES = 8
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_BITS = ir.VectorType(ir.IntType(64), LANES)
 _INDEX = ir.IntType(32)
+
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -28,25 +33,51 @@ register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+    kind, index_kind = signature.args[:2]
+    array = context.make_array(kind)(context, builder, arguments[0])
+    index = cgutils.unpack_tuple(builder, arguments[1]) if kind.ndim > 1 else [arguments[1]]
+    assert kind.dtype == types.float64, "the steps take arrays of float64"
+    assert getattr(index_kind, "count", 1) == kind.ndim
+    pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
+    return builder.bitcast(pointer, _VECTOR.as_pointer())
 
 
-def _load(_: Any, array: Any, position: Any) -> Any:
-    """The eight floats from a flat position in a contiguous array."""
-    return _lanes(array, types.intp), lambda *call: call[1].load(_address(*call), align=8)
+def _index_of(array: Any) -> Any:
+    return types.UniTuple(types.intp, array.ndim) if array.ndim > 1 else types.intp
 
 
-def _store(_: Any, array: Any, position: Any, value: Any) -> Any:
-    """Write eight floats at a flat position in a contiguous array."""
+@_intrinsic
+def in_lanes(_: Any, row: Any, other: Any) -> Any:
+    """How many entries of `row` to take eight at a time: none, unless both are contiguous."""
+    mask = -LANES if row.layout == other.layout == "C" else 0
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        size = builder.extract_value(
+            context.make_array(row)(context, builder, arguments[0]).shape, 0
+        )
+        return builder.and_(size, size.type(mask & (2**31 - 1)))
+
+    return types.intp(row, other), generate
+
+
+@_intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """`array[index]` and the seven floats after it in memory."""
+    return _lanes(array, _index_of(array)), lambda *call: call[1].load(_address(*call), align=8)
+
+
+@_intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write to `array[index]` and the seven floats after it in memory."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
 
-    return types.void(array, types.intp, _lanes), generate
+    return types.void(array, _index_of(array), _lanes), generate
 
 
-def _spread(_: Any, number: Any) -> Any:
+@_intrinsic
+def spread(_: Any, number: Any) -> Any:
     """One number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -56,23 +87,39 @@ def _spread(_: Any, number: Any) -> Any:
     return _lanes(types.float64), generate
 
 
-def _lane(_: Any, value: Any, index: Any) -> Any:
+@_intrinsic
+def lane(_: Any, value: Any, index: Any) -> Any:
     """The number in one lane."""
     return types.float64(_lanes, types.intp), lambda _, builder, __, a: builder.extract_element(*a)
 
 
-def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, as one instruction where the processor has it."""
+@_intrinsic
+def add_up(_: Any, value: Any) -> Any:
+    """The sum of the lanes, always in the same order."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        name = f"llvm.fmuladd.v{LANES}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        (total,) = arguments
+        for half in (4, 2, 1):
+            partners = ir.VectorType(_INDEX, LANES)([i ^ half for i in range(LANES)])
+            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
+        return builder.extract_element(total, _INDEX(0))
 
-    return _lanes(_lanes, _lanes, _lanes), generate
+    return types.float64(_lanes), generate
 
 
-def _if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+@_intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, as one instruction where the processor has it."""
+    return _lanes(_lanes, _lanes, _lanes), lambda _, builder, __, abc: _fused(builder, *abc)
+
+
+def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    kind, name = ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [a, b, c])
+
+
+@_intrinsic
+def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then if a > b else otherwise`, lane by lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -81,16 +128,46 @@ def _if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _lanes(_lanes, _lanes, _lanes, _lanes), generate
 
 
+@_intrinsic
+def any_between(_: Any, low: Any, value: Any, high: Any) -> Any:
+    """Whether `low < value < high` in some lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        above = builder.fcmp_ordered("<", *arguments[:2])
+        below = builder.fcmp_ordered("<", *arguments[1:])
+        mask = builder.bitcast(builder.and_(above, below), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+    return types.boolean(_lanes, _lanes, _lanes), generate
+
+
+@_intrinsic
+def exp(_: Any, power: Any) -> Any:
+    """e to a power between -700 and 700, as 2^k e^r with a Taylor series for the small r."""
+    ln2_high, ln2_low = 0.693147180369123816490, 1.90821492927058770002e-10
+    rounder = 1.5 * 2**52 + 1023  # Adding this leaves k's exponent field in the lowest bits.
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rounded = _fused(builder, arguments[0], _VECTOR(1 / math.log(2)), _VECTOR(rounder))
+        k = builder.fsub(rounded, _VECTOR(rounder))
+        r = _fused(builder, k, _VECTOR(-ln2_high), arguments[0])
+        r = _fused(builder, k, _VECTOR(-ln2_low), r)
+        series = _VECTOR(1 / math.factorial(13))
+        for degree in reversed(range(13)):
+            series = _fused(builder, series, r, _VECTOR(1 / math.factorial(degree)))
+        scale = builder.shl(builder.bitcast(rounded, _BITS), _BITS(52))
+        return builder.fmul(series, builder.bitcast(scale, _VECTOR))
+
+    return _lanes(_lanes), generate
+
+
 def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    @_intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
         return _lanes(a, b), lambda _, builder, __, pair: getattr(builder, instruction)(*pair)
 
-    applied = intrinsic(apply)
-    overload(symbol)(lambda a, b: (lambda a, b: applied(a, b)) if a == b == _lanes else None)
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _lanes else None)
 
-
-load, store, spread, lane = map(intrinsic, (_load, _store, _spread, _lane))
-multiply_add, if_greater = intrinsic(_multiply_add), intrinsic(_if_greater)
 
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")

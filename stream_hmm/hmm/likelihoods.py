@@ -1,14 +1,72 @@
 """Columns of observations turned into log-likelihoods by state, which is all inference sees."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_hmm.compiled import compiled
-from stream_hmm.hmm.emissions import add_symbol, add_value, add_vector, pack
+from stream_hmm.hmm.emissions import WEIGHT, add_symbol, add_value, add_vector, pack
+from stream_hmm.hmm.jit import loop
+from stream_hmm.hmm.lanes import LANES, exp, if_greater, in_lanes, load, spread, store
+from stream_hmm.hmm.model import HMM
 from stream_hmm.hmm.observations import Column
+from stream_hmm.hmm.rows import add_into
+from stream_hmm.hmm.steps import scale_down
 from stream_hmm.hmm.terms import Term
-from stream_hmm.hmm.types import Floats, Ints
+from stream_hmm.hmm.types import Floats, Ints, log
+
+
+class Scaled(NamedTuple):
+    """Step t has the likelihoods `rows[steps[t]] * exp(log_scale[steps[t]])`."""
+
+    rows: Floats
+    log_scale: Floats
+    steps: Ints
+
+    @classmethod
+    def from_logs(cls, log_emission: Floats, index: Ints | None = None) -> "Scaled":
+        """Overwrites `log_emission`."""
+        log_scale = np.empty(len(log_emission))
+        _scale_rows(log_emission, log_scale)
+        return cls(log_emission, log_scale, np.arange(len(log_scale)) if index is None else index)
+
+
+def scaled_likelihoods(model: HMM, columns: Sequence[Column]) -> Scaled:
+    if not is_lookup(columns):
+        return Scaled.from_logs(log_likelihoods(model, columns))
+    rows = with_missing(model.arrays().tables[0, :, WEIGHT], 1.0)
+    return Scaled(rows, np.zeros(len(rows)), columns[0].symbols)
+
+
+def is_lookup(columns: Sequence[Column]) -> bool:
+    """Whether the observations are single symbols, which can index the weights as they are."""
+    return len(columns) == 1 and not columns[0].values.shape[1] and columns[0].sets is None
+
+
+def with_missing(rows: Floats, fill: float) -> Floats:
+    """The rows by symbol, and a last one for the code of a missing symbol, -1."""
+    extended = np.full((len(rows) + 1, rows.shape[1]), fill)
+    extended[:-1] = rows
+    return extended
+
+
+def log_likelihoods(model: HMM, columns: Sequence[Column]) -> Floats:
+    """ln p(observation | state), (T, states). Independent channels add."""
+    out = np.zeros((len(columns[0]), model.n_states))
+    tables = model.arrays().tables
+    for channel, table, column in zip(model.channels.values(), tables, columns, strict=True):
+        if column.values.shape[1] > 1:
+            rest = np.arange(len(column))
+        else:
+            _add_column(out, table, column.symbols, column.values)
+            if column.sets is None:
+                continue
+            rest = np.flatnonzero(column.sets.any(axis=1))
+        terms, part = channel.terms(), np.zeros((len(rest), model.n_states))
+        Assignment(terms, column.take(rest)).add_to(part, terms)
+        out[rest] += part
+    return out
 
 
 class Assignment:
@@ -28,45 +86,78 @@ class Assignment:
         """
         if not self.shared:
             for term, rows in zip(terms, self.rows, strict=True):
-                add_term(log_emission, rows, term, self.values, rows)
+                self._add(log_emission, rows, term, rows)
             return None
-        total = np.full_like(log_emission, -np.inf)
-        total[self.unobserved] = 0
-        parts = []
-        for term, rows in zip(terms, self.rows, strict=True):
-            parts.append(np.zeros((len(rows), len(term.weight))))
-            add_term(parts[-1], np.arange(len(rows)), term, self.values, rows)
-            total[rows] = np.logaddexp(total[rows], parts[-1])
-        log_emission += total
-        total[np.isneginf(total)] = 0
-        return [np.exp(part - total[rows]) for part, rows in zip(parts, self.rows, strict=True)]
+        parts = [self.log_term(term, rows) for term, rows in zip(terms, self.rows, strict=True)]
+        peak, total = np.full_like(log_emission, -1e308), np.zeros_like(log_emission)
+        peak[self.unobserved], total[self.unobserved] = 0, 1
+        for part, rows in zip(parts, self.rows, strict=True):
+            _raise_peak(peak, part, rows)
+        for part, rows in zip(parts, self.rows, strict=True):
+            _add_below_peak(total, peak, part, rows)
+        log_emission += peak + log(total)
+        for part, rows in zip(parts, self.rows, strict=True):
+            part /= np.maximum(total[rows], 1)
+        return parts
+
+    def log_term(self, term: Term, rows: Ints) -> Floats:
+        """The term's log weight plus its log density, (rows, states)."""
+        part = np.zeros((len(rows), len(term.weight)))
+        self._add(part, np.arange(len(rows)), term, rows)
+        return part
+
+    def _add(self, out: Floats, targets: Ints, term: Term, rows: Ints) -> None:
+        add = _add_vectors if term.dimension > 1 else _add_numbers
+        add(out, targets, pack([term.entry()]), self.values, rows, 0)
 
 
-def add_term(out: Floats, targets: Ints, term: Term, values: Floats, rows: Ints) -> None:
-    """Add the term's log weight and its log density of `values[rows]` to `out[targets]`."""
-    add = _add_vectors if term.dimension > 1 else _add_numbers
-    add(out, targets, pack([term.entry()]), values, rows)
+@loop
+def _scale_rows(log_emission: Floats, log_scale: Floats) -> None:
+    for k in range(len(log_scale)):
+        log_scale[k] = scale_down(log_emission[k])
 
 
-@compiled
-def _add_numbers(out: Floats, targets: Ints, table: Floats, values: Floats, rows: Ints) -> None:
+@loop
+def _add_column(out: Floats, table: Floats, symbols: Ints, values: Floats) -> None:
+    for t in range(len(symbols)):
+        add_symbol(out[t], table, symbols[t])
+        add_value(out[t], table, symbols[t], values[t, 0] if values.shape[1] else math.nan)
+
+
+@loop
+def _add_numbers(
+    out: Floats, targets: Ints, table: Floats, values: Floats, rows: Ints, entry: int
+) -> None:
     for k in range(len(rows)):
-        row = out[targets[k]]
-        add_symbol(row, table, 0)
-        add_value(row, table, np.int64(0), values[rows[k], 0] if values.shape[1] else np.nan)
+        add_symbol(out[targets[k]], table, entry)
+        add_value(out[targets[k]], table, entry, values[rows[k], 0] if values.size else math.nan)
 
 
-@compiled
-def _add_vectors(out: Floats, targets: Ints, table: Floats, values: Floats, rows: Ints) -> None:
+@loop
+def _add_vectors(
+    out: Floats, targets: Ints, table: Floats, values: Floats, rows: Ints, entry: int
+) -> None:
     for k in range(len(rows)):
-        row = out[targets[k]]
-        add_symbol(row, table, 0)
-        add_vector(row, table, np.int64(0), values[rows[k]])
+        add_symbol(out[targets[k]], table, entry)
+        add_vector(out[targets[k]], table, entry, values[rows[k]])
 
 
-def log_emissions_of(channels: Sequence[Sequence[Term]], columns: Sequence[Column]) -> Floats:
-    """ln p(observation | state), (T, states). Independent channels add."""
-    log_emission = np.zeros((len(columns[0]), len(channels[0][0].weight)))
-    for terms, column in zip(channels, columns, strict=True):
-        Assignment(terms, column).add_to(log_emission, terms)
-    return log_emission
+@loop
+def _raise_peak(peak: Floats, part: Floats, rows: Ints) -> None:
+    for k in range(len(rows)):
+        row = rows[k]
+        for i in range(part.shape[1]):
+            peak[row, i] = max(peak[row, i], part[k, i])
+
+
+@loop
+def _add_below_peak(total: Floats, peak: Floats, part: Floats, rows: Ints) -> None:
+    """Turn `part` into exp(part - peak), and add it to `total`."""
+    for k in range(len(rows)):
+        row, whole = rows[k], in_lanes(part[k], part)
+        for i in range(0, whole, LANES):
+            below = load(part, (k, i)) - load(peak, (row, i))
+            store(part, (k, i), if_greater(below, spread(-700.0), exp(below), spread(0.0)))
+        for i in range(whole, part.shape[1]):
+            part[k, i] = math.exp(part[k, i] - peak[row, i])
+        add_into(total[row], part[k])

@@ -27,7 +27,7 @@ class Channel(Document):
 
     symbols: Names = (VALUE,)
     weights: Matrix
-    densities: dict[str, tuple[Density, ...]] = {}
+    densities: dict[str, tuple[Density, ...]] = Field(default_factory=dict)
 
     @classmethod
     def continuous(cls, densities: Sequence[Density]) -> Self:
@@ -86,8 +86,8 @@ class Channel(Document):
 
     def table(self) -> Floats:
         """The array that the emission steps read. Build it once, outside the loop."""
-        spaces: list[tuple[Floats, int, list[Floats]]] = []
-        components: list[tuple[Floats, int, list[Floats]]] = []
+        spaces: list[emissions.Entry] = []
+        components: list[emissions.Entry] = []
         for code, weight in enumerate(np.array(self.weights).T):
             ones = np.ones_like(weight)
             terms = terms_of_space(code, ones, self.densities.get(self.symbols[code], ()))
@@ -114,6 +114,8 @@ class Arrays(NamedTuple):
 class HMM(Document):
     """Named states, a start distribution, transitions, and channels that are independent
     given the state. A probability of zero is structure: fitting keeps it."""
+
+    __slots__ = ("_arrays",)  # Unlike a private attribute, a slot is not compared or copied.
 
     version: Literal[1] = 1
     states: Names
@@ -147,7 +149,14 @@ class HMM(Document):
         return _free([self.start]) + _free(self.transition) + emission
 
     def arrays(self) -> Arrays:
-        """Fresh arrays for a kernel. Build them once, outside the loop."""
+        """The model's own arrays, for kernels. Copy one before you change it."""
+        arrays: Arrays | None = getattr(self, "_arrays", None)
+        if arrays is None:
+            arrays = self._build_arrays()
+            object.__setattr__(self, "_arrays", arrays)
+        return arrays
+
+    def _build_arrays(self) -> Arrays:
         each = [channel.table() for channel in self.channels.values()]
         tables = np.zeros((len(each), *np.max([table.shape for table in each], axis=0)))
         for padded, table in zip(tables, each, strict=True):

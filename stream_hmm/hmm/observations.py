@@ -22,27 +22,25 @@ Observations = Mapping[str, Any] | tuple[Any, Any] | ArrayLike
 class Column:
     """One channel of T observations.
 
-    `symbols` is codes (T,), or (T, symbols) and true for each space in an observation's set.
-    `values` is (T, dimension), with NaN where there is none.
+    `symbols` is codes (T,), and `values` is (T, dimension), with NaN where there is none. Where
+    an observation may be in several spaces, its code is MISSING and they are true in `sets`.
     """
 
-    symbols: Ints | Bools
+    symbols: Ints
     values: Floats
+    sets: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.symbols)
 
-    def take(self, rows: Ints | slice) -> "Column":
-        return Column(self.symbols[rows], self.values[rows])
+    def take(self, rows: Ints) -> "Column":
+        sets = None if self.sets is None else self.sets[rows]
+        return Column(self.symbols[rows], self.values[rows], sets)
 
     def names(self, symbol: int) -> Bools:
-        """Where the space is in the observation's set. A value with no symbol may be in any."""
-        if self.symbols.ndim == 2:
-            return self.symbols[:, symbol].astype(bool)
+        """Where the observation is, or may be, in this space."""
         named: Bools = self.symbols == symbol
-        if self.values.shape[1]:
-            named |= (self.symbols == MISSING) & ~np.isnan(self.values[:, 0])
-        return named
+        return named if self.sets is None else named | self.sets[:, symbol]
 
 
 def by_channel(model: HMM, observations: Any) -> Mapping[str, Any]:
@@ -81,26 +79,56 @@ def offsets_of(lengths: ArrayLike | None, total: int) -> Ints:
         raise InputError("lengths must be a list of whole numbers, none negative")
     offsets = np.zeros(len(sizes) + 1, dtype=np.int64)
     offsets[1:] = sizes.cumsum()
-    if offsets[-1] != total:
-        raise InputError(f"lengths add up to {offsets[-1]}, but there are {total} observations")
+    if offsets[-1] != total or sizes.max(initial=0) > total:
+        added = sum(sizes.tolist())
+        raise InputError(f"lengths add up to {added}, but there are {total} observations")
     return offsets
+
+
+def weights_of(weights: ArrayLike | None, offsets: Ints) -> Floats:
+    """The weight of each sequence."""
+    count = len(offsets) - 1
+    checked = np.ones(count) if weights is None else np.array(weights, dtype=float)
+    if checked.shape != (count,) or not (np.isfinite(checked) & (checked >= 0)).all():
+        raise InputError(f"weights must be {count} numbers, one for each sequence, none negative")
+    return checked
+
+
+def codes_of(channel: Channel) -> dict[Any, int]:
+    """The code of each thing that can stand for one symbol: its name, its code, or None."""
+    names: dict[Any, int] = {name: code for code, name in enumerate(channel.symbols)}
+    return names | {code: code for code in range(MISSING, len(names))} | {None: MISSING}
 
 
 def _column(channel: Channel, given: Any) -> Column:
     if not channel.densities:
         symbols = _symbols(channel, given)
-        return Column(symbols, np.empty((len(symbols), 0)))
-    if len(channel.symbols) == 1:
+        values = np.empty((len(symbols), 0))
+    elif len(channel.symbols) == 1:
         values = _values(channel, given)
-        column = Column(np.zeros(len(values), dtype=np.int64), values)
+        symbols = np.zeros(len(values), dtype=np.int64)
     elif isinstance(given, tuple) and len(given) == 2:
-        column = Column(_symbols(channel, given[0]), _values(channel, given[1]))
-        if len(column.symbols) != len(column.values):
-            raise ValueError(f"{len(column.symbols)} symbols, but {len(column.values)} values")
+        symbols, values = _symbols(channel, given[0]), _values(channel, given[1])
+        if len(symbols) != len(values):
+            raise ValueError(f"{len(symbols)} symbols, but {len(values)} values")
     else:
         raise ValueError("it has symbols and values, so give a tuple (symbols, values)")
+    column = _with_sets(symbols, values, len(channel.symbols))
     _check_support(channel, column)
     return column
+
+
+def _with_sets(symbols: Any, values: Floats, size: int) -> Column:
+    """Part codes from sets. A value with no symbol may be in any space."""
+    sets = None
+    if symbols.ndim == 2:
+        several = symbols.sum(axis=1) != 1
+        sets = symbols & several[:, None]
+        symbols = np.where(several, MISSING, symbols.argmax(axis=1))
+    if values.size and symbols.min() == MISSING:
+        sets = np.zeros((len(symbols), size), dtype=bool) if sets is None else sets
+        sets[(symbols == MISSING) & ~sets.any(axis=1) & ~np.isnan(values[:, 0])] = True
+    return Column(symbols, values, sets)
 
 
 def _symbols(channel: Channel, given: Any) -> Ints | Bools:
@@ -112,22 +140,23 @@ def _symbols(channel: Channel, given: Any) -> Ints | Bools:
     if symbols.ndim != 1:
         raise ValueError("symbols must be one flat list; give several sequences with `lengths`")
     if symbols.dtype.kind not in "iu":
-        return _from_names(channel, symbols.tolist())
+        # NumPy would turn a list of both names and codes into text.
+        return _from_names(channel, np.asarray(given, dtype=object).ravel().tolist())
     if symbols.size and (symbols.min() < MISSING or symbols.max() >= size):
         _refuse((symbols < MISSING) | (symbols >= size), f"has a code outside -1 to {size - 1}")
     return np.ascontiguousarray(symbols, dtype=np.int64)
 
 
 def _from_names(channel: Channel, items: list[Any]) -> Ints | Bools:
-    codes: dict[Any, int] = {name: code for code, name in enumerate(channel.symbols)}
-    codes |= {code: code for code in range(MISSING, len(channel.symbols))} | {None: MISSING}
+    codes = codes_of(channel)
+    items = [item if item == item else None for item in items]  # A data frame's gaps are NaN.
     try:
         if not any(isinstance(item, set | frozenset) for item in items):
             return np.array([codes[item] for item in items], dtype=np.int64)
         sets = np.zeros((len(items), len(channel.symbols)), dtype=bool)
         for row, item in zip(sets, items, strict=True):
             members = [codes[m] for m in (item if isinstance(item, set | frozenset) else [item])]
-            row[slice(None) if MISSING in members else members] = True
+            row[[code for code in members if code != MISSING]] = True
         return sets
     except KeyError as error:
         raise ValueError(f"{error} is not one of {', '.join(channel.symbols)}") from None
@@ -150,7 +179,7 @@ def _check_support(channel: Channel, column: Column) -> None:
             wrong, reason = values[:, 0] < 0, f"is negative, under a {density.family} density"
         elif density.dimension > 1:
             absent = np.isnan(values)
-            wrong = absent.any(axis=1) & ~absent.all(axis=1)
+            wrong = np.asarray(absent.any(axis=1) & ~absent.all(axis=1))
             reason = "lacks part of its vector; put numbers that go missing in separate channels"
         else:
             continue

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stream_hmm.compiled import compiled
+from stream_hmm.hmm.jit import loop
 from stream_hmm.hmm.model import HMM, Channel
 from stream_hmm.hmm.observations import offsets_of
+from stream_hmm.hmm.prior import chain_of
 from stream_hmm.hmm.types import Floats, Ints
 
 
@@ -23,7 +24,8 @@ def sample(model: HMM, lengths: ArrayLike, seed: int | np.random.Generator = 0) 
     rng = np.random.default_rng(seed)
     sizes = np.atleast_1d(lengths)
     offsets = offsets_of(sizes, int(sizes.sum()))
-    states = _walk(_cumulative([*model.transition, model.start]), offsets, rng.random(offsets[-1]))
+    states = np.empty(offsets[-1], dtype=np.int64)
+    _walk(_cumulative(chain_of(model)), offsets, rng.random(len(states)), states)
     observations = {name: _emit(channel, states, rng) for name, channel in model.channels.items()}
     return Sample(observations, states)
 
@@ -34,9 +36,8 @@ def _cumulative(rows: ArrayLike) -> Floats:
     return np.asarray(sums / sums[:, -1:])
 
 
-@compiled
-def _walk(cumulative: Floats, offsets: Ints, draws: Floats) -> Ints:
-    states = np.empty(len(draws), np.int64)
+@loop
+def _walk(cumulative: Floats, offsets: Ints, draws: Floats, states: Ints) -> None:
     for s in range(len(offsets) - 1):
         row = len(cumulative) - 1
         for t in range(offsets[s], offsets[s + 1]):
@@ -44,7 +45,6 @@ def _walk(cumulative: Floats, offsets: Ints, draws: Floats) -> Ints:
             while draws[t] >= cumulative[row, state]:
                 state += 1
             states[t] = row = state
-    return states
 
 
 def _emit(channel: Channel, states: Ints, rng: np.random.Generator) -> Any:

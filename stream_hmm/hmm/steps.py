@@ -1,6 +1,7 @@
 """The forward step, as `predict` then `absorb`, and the Viterbi step.
 
 Each works in place on one row of a state table, allocates nothing and can be called from a kernel.
+States are taken eight at a time, and those left over one at a time.
 
 A belief is a vector of state probabilities that cannot underflow. A probability under `FAINT` is
 stored as `FAINT / (1 + ln(FAINT / p))`. To a reader that is as good as zero, and still in the right
@@ -10,7 +11,20 @@ an impossible state holds 0. The steps use plain products, and logarithms once s
 
 import math
 
-from stream_hmm.compiled import compiled, inlined
+from stream_hmm.hmm.jit import loop, step
+from stream_hmm.hmm.lanes import (
+    LANES,
+    add_up,
+    any_between,
+    exp,
+    if_greater,
+    in_lanes,
+    lane,
+    load,
+    spread,
+    store,
+)
+from stream_hmm.hmm.rows import copy_into
 from stream_hmm.hmm.types import Floats, Ints
 
 FAINT = 1e-100
@@ -19,17 +33,18 @@ CLEAR = FAINT * 1e20  # In a sum above this, faint terms are lost in the roundin
 DEEPEST = 1e50  # Keeps the product of two faint numbers above zero.
 
 
-@compiled
+@step
 def from_log(log_probability: float) -> float:
     """A probability as a belief stores it."""
     if log_probability >= LOG_FAINT:
         return math.exp(log_probability)
     if log_probability == -math.inf:
         return 0.0
-    return FAINT / (1.0 + min(LOG_FAINT - log_probability, DEEPEST))
+    depth = LOG_FAINT - log_probability
+    return FAINT / (1.0 + (depth if depth < DEEPEST else DEEPEST))
 
 
-@compiled
+@step
 def to_log(stored: float) -> float:
     """The exact logarithm of an entry of a belief."""
     if stored >= FAINT:
@@ -37,85 +52,134 @@ def to_log(stored: float) -> float:
     return LOG_FAINT + 1.0 - FAINT / stored
 
 
-@compiled
+@step
 def log_add(a: float, b: float) -> float:
     """ln(e^a + e^b)."""
-    high, low = max(a, b), min(a, b)
+    high, low = (a, b) if a > b else (b, a)
     return high if low == -math.inf else high + math.log1p(math.exp(low - high))
 
 
-@inlined
+@step
 def predict_into(out: Floats, belief: Floats, transition: Floats) -> None:
     """Write `belief @ transition` to `out`. The matrix may be a rectangular block."""
-    for j in range(len(out)):
+    whole, faint = in_lanes(out, transition), False
+    for j in range(0, whole, LANES):
+        totals = spread(0.0)
+        for i in range(len(belief)):
+            if belief[i] > 0.0:
+                totals = totals + spread(belief[i]) * load(transition, (i, j))
+        store(out, j, totals)
+        faint |= any_between(spread(0.0), totals, spread(CLEAR))
+    for j in range(whole, len(out)):
         total = 0.0
         for i in range(len(belief)):
             total += belief[i] * transition[i, j]
-        if 0.0 < total < CLEAR:
-            log_total = -math.inf
-            for i in range(len(belief)):
-                log_total = log_add(log_total, to_log(belief[i]) + math.log(transition[i, j]))
-            total = from_log(log_total)
         out[j] = total
+        faint |= (total > 0.0) & (total < CLEAR)
+    if faint:
+        _predict_faint(out, belief, transition)
 
 
-@inlined
+@loop
+def _predict_faint(out: Floats, belief: Floats, transition: Floats) -> None:
+    for j in range(len(out)):
+        if 0.0 < out[j] < CLEAR:
+            total = -math.inf
+            for i in range(len(belief)):
+                if belief[i] > 0.0 and transition[i, j] > 0.0:
+                    total = log_add(total, to_log(belief[i]) + math.log(transition[i, j]))
+            out[j] = from_log(total)
+
+
+@step
 def predict(belief: Floats, transition: Floats, scratch: Floats) -> None:
     """Take one transition. `belief` and `scratch` are (states,); `scratch` is overwritten."""
-    for i in range(len(belief)):
-        scratch[i] = belief[i]
-    predict_into(belief, scratch, transition)
+    predict_into(scratch[: len(belief)], belief, transition)
+    copy_into(belief, scratch)
 
 
-@inlined
+@step
 def absorb_scaled(belief: Floats, likelihood: Floats) -> float:
     """Like `absorb`, for likelihoods of at most 1 that are stored as a belief's entries are."""
-    n = len(belief)
-    total, faint = 0.0, False
-    for i in range(n):
+    n, total, faint = len(belief), 0.0, False
+    whole = in_lanes(belief, likelihood)
+    for i in range(0, whole, LANES):
+        joints = load(belief, i) * load(likelihood, i)
+        total += add_up(joints)
+        faint |= any_between(spread(0.0), joints, spread(FAINT))
+    for i in range(whole, n):
         joint = belief[i] * likelihood[i]
         total += joint
         faint |= (joint > 0.0) & (joint < FAINT)
     if faint:
-        evidence = -math.inf
-        for i in range(n):
-            evidence = log_add(evidence, to_log(belief[i]) + to_log(likelihood[i]))
-        for i in range(n):
-            belief[i] = from_log(to_log(belief[i]) + to_log(likelihood[i]) - evidence)
-    else:
-        evidence = math.log(total)
-        if total > 0.0:
-            scale = 1.0 / total
-            for i in range(n):
-                belief[i] = belief[i] * likelihood[i] * scale
+        return _absorb_faint(belief, likelihood)
+    if total > 0.0:
+        scale = 1.0 / total
+        for i in range(0, whole, LANES):
+            store(belief, i, load(belief, i) * load(likelihood, i) * spread(scale))
+        for i in range(whole, n):
+            belief[i] = belief[i] * likelihood[i] * scale
+    return math.log(total)
+
+
+@loop
+def _absorb_faint(belief: Floats, likelihood: Floats) -> float:
+    evidence = -math.inf
+    for i in range(len(belief)):
+        evidence = log_add(evidence, to_log(belief[i]) + to_log(likelihood[i]))
+    for i in range(len(belief)):
+        belief[i] = from_log(to_log(belief[i]) + to_log(likelihood[i]) - evidence)
     return evidence
 
 
-@inlined
+@step
+def scale_down(log_emission: Floats) -> float:
+    """Turn log-likelihoods into what `absorb_scaled` takes, and return what was taken out."""
+    n, peak = len(log_emission), -1e308
+    for i in range(n):
+        if log_emission[i] > peak:
+            peak = log_emission[i]
+    whole = in_lanes(log_emission, log_emission)
+    for i in range(0, whole, LANES):
+        below = load(log_emission, i) - spread(peak)
+        if any_between(spread(-math.inf), below, spread(LOG_FAINT)):
+            whole = i
+            break
+        store(log_emission, i, if_greater(below, spread(-math.inf), exp(below), spread(0.0)))
+    for i in range(whole, n):
+        log_emission[i] = from_log(log_emission[i] - peak)
+    return peak
+
+
+@step
 def absorb(belief: Floats, log_emission: Floats) -> float:
     """Condition on an observation, and return its log-likelihood given the earlier ones.
 
     `log_emission` (states,) is overwritten. An observation that no possible state can emit
     returns -inf and leaves the belief as it was.
     """
-    n = len(belief)
-    peak = -1e308
-    for i in range(n):
-        if belief[i] > 0.0:
-            peak = max(peak, log_emission[i])
-    for i in range(n):
-        log_emission[i] = from_log(log_emission[i] - peak) if belief[i] > 0.0 else 0.0
-    return peak + absorb_scaled(belief, log_emission)
+    row = log_emission[: len(belief)]
+    return scale_down(row) + absorb_scaled(belief, row)
 
 
-@inlined
+@step
 def viterbi_into(out: Floats, scores: Floats, log_transition: Floats, pointers: Ints) -> None:
     """Write the scores after one transition to `out`. The matrix may be a rectangular block.
 
     `scores[j]` is the log-probability of the best path that ends in j, and `pointers[j]` becomes
     the state before j on it (the lowest, in a tie). Add the log-emissions to `out` afterwards.
     """
-    for j in range(len(out)):
+    whole = in_lanes(out, log_transition)
+    for j in range(0, whole, LANES):
+        bests, origins = spread(-math.inf), spread(0.0)
+        for i in range(len(scores)):
+            through = spread(scores[i]) + load(log_transition, (i, j))
+            origins = if_greater(through, bests, spread(i), origins)
+            bests = if_greater(through, bests, through, bests)
+        store(out, j, bests)
+        for k in range(LANES):
+            pointers[j + k] = int(lane(origins, k))
+    for j in range(whole, len(out)):
         best, origin = -math.inf, 0
         for i in range(len(scores)):
             score = scores[i] + log_transition[i, j]
@@ -124,9 +188,8 @@ def viterbi_into(out: Floats, scores: Floats, log_transition: Floats, pointers: 
         out[j], pointers[j] = best, origin
 
 
-@inlined
+@step
 def viterbi_step(scores: Floats, log_transition: Floats, pointers: Ints, scratch: Floats) -> None:
     """`viterbi_into`, in place."""
-    for i in range(len(scores)):
-        scratch[i] = scores[i]
-    viterbi_into(scores, scratch, log_transition, pointers)
+    viterbi_into(scratch[: len(scores)], scores, log_transition, pointers)
+    copy_into(scores, scratch)

@@ -29,7 +29,7 @@ class Term:
             return 0
         return self.parameters["mean"].shape[1] if "covariance" in self.parameters else 1
 
-    def entry(self) -> tuple[Floats, int, list[Floats]]:
+    def entry(self) -> emissions.Entry:
         """The term as `emissions.pack` takes it."""
         if self.family is None:
             return self.weight, emissions.NO_DENSITY, []
