@@ -11,7 +11,7 @@ from stream_hmm.errors import InputError
 
 _COMMANDS = (
     *("demo", "replay", "train", "evaluate"),
-    *("run", "publish", "subscribe", "dashboard"),
+    *("run", "publish", "subscribe", "redrive", "dashboard", "verdicts"),
     *("inspect", "simulate", "study", "schema"),
 )
 

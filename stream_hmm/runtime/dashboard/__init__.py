@@ -1,0 +1,1 @@
+"""One live page for operators and moderators, fed by the daemon's outputs or by a replay."""

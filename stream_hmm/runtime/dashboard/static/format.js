@@ -1,0 +1,23 @@
+const UNKNOWN = "–";
+
+export function percent(share) {
+  if (share == null) return UNKNOWN;
+  if (share > 0.99 && share < 1) return ">99%";
+  return share > 0 && share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`;
+}
+
+export const count = (number) =>
+  number == null ? UNKNOWN : number.toLocaleString("en", { maximumFractionDigits: +(number < 10) });
+
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
+
+export function duration(seconds) {
+  if (seconds == null) return UNKNOWN;
+  if (seconds < 100) return `${Math.round(seconds)} s`;
+  return seconds < 6000 ? `${count(seconds / 60)} min` : `${count(seconds / 3600)} h`;
+}
+
+export const moment = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
+export const clock = (iso) => iso.slice(11, 19);
