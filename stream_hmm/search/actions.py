@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_hmm.arrays import Bools, Ints
+from stream_hmm.arrays import Ints
 from stream_hmm.search.events import ACTIONS
-from stream_hmm.search.settings import Condition, Range, SearchSettings
+from stream_hmm.search.settings import SearchSettings
 from stream_hmm.stream.counts import Counts
 from stream_hmm.stream.events import Events, fold
+from stream_hmm.stream.rules import Rules
 
 
 class ActionMap:
@@ -19,33 +20,18 @@ class ActionMap:
     """
 
     def __init__(self, settings: SearchSettings, known: Sequence[str] = ACTIONS) -> None:
-        added = [*settings.actions, *(rule.action for rule in settings.rules)]
-        self.names = tuple(dict.fromkeys([*known, *map(fold, added)]))
+        self.names = tuple(dict.fromkeys([*known, *map(fold, settings.actions)]))
         own = {name: code for code, name in enumerate(self.names)}
-        self._codes = own | {
-            fold(name): own[fold(action)]
-            for action, names in settings.actions.items()
-            for name in names
-        }
-        self._rules = [(own[fold(rule.action)], rule.when) for rule in settings.rules]
+        self._codes = own | {name: own[to] for name, to in settings.action_by_name().items()}
+        self._rules = Rules([rule for _, rule in settings.rules()])
+        self._rule_codes = np.array([own[action] for action, _ in settings.rules()], np.int64)
 
     def classify(self, events: Events, counts: Counts) -> Ints:
         """Each event's action, or -1 for one that is counted as ignored under its name."""
         codes = events.codes("action", self._codes)
-        for code, when in reversed(self._rules):
-            codes[np.all([_holds(events, *test) for test in when.items()], axis=0)] = code
-        unmapped = (codes < 0).nonzero()[0]
-        if len(unmapped):
+        if len(self._rule_codes):
+            first = self._rules.first(events)
+            codes[first >= 0] = self._rule_codes[first[first >= 0]]
+        if len(unmapped := (codes < 0).nonzero()[0]):
             counts.ignore(Counter(events.take(unmapped).strings("action")))
         return codes
-
-
-def _holds(events: Events, field: str, condition: Condition) -> Bools:
-    if isinstance(condition, tuple):
-        return events.codes(field, dict.fromkeys(map(fold, condition), 0)) >= 0
-    values = events.numbers(field)
-    if isinstance(condition, Range):
-        at_least = -np.inf if condition.at_least is None else condition.at_least
-        below = np.inf if condition.below is None else condition.below
-        return (values >= at_least) & (values < below)
-    return np.equal(values, condition)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_hmm.arrays import Bools, Floats, Ints
-from stream_hmm.hmm.passage import Duration, Passage, first_passage
-from stream_hmm.search.model import END, SearchModel
+from stream_hmm.hmm.passage import Passage, first_passage
+from stream_hmm.search.events import END
+from stream_hmm.search.model import Duration, SearchModel
 from stream_hmm.search.state import MARK_CODE
 
 UNSEEN = 1e-9

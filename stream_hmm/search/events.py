@@ -9,6 +9,8 @@ from typing_extensions import TypedDict
 from stream_hmm.stream.schema import EVENT_CONFIG, Amount, Id, Schema, Text, Time
 
 QUERY, SNIPPET, ABSTRACT, MARK = ACTIONS = ("query", "snippet", "abstract", "mark")
+END = "(end)"
+"""What a model emits in place of an action when a session is over."""
 
 
 @with_config(EVENT_CONFIG)

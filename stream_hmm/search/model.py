@@ -9,13 +9,12 @@ from pydantic import Field, PositiveFloat, model_validator
 from stream_hmm.hmm.densities import Exponential, Gamma, Gaussian, LogNormal
 from stream_hmm.hmm.model import HMM, Channel, Names
 from stream_hmm.hmm.types import Document, Matrix, Vector
-from stream_hmm.search.events import ACTIONS, MARK
+from stream_hmm.search.events import ACTIONS, END, MARK
 from stream_hmm.search.state import OUTCOMES, SIGNALS
 from stream_hmm.stored import ModelFile
 from stream_hmm.stream.events import fold
 
 CHANNEL = "action"
-END = "(end)"
 MODELS = Path(__file__).with_name("models")
 
 Duration = Annotated[LogNormal | Gaussian | Exponential | Gamma, Field(discriminator="family")]

@@ -79,11 +79,10 @@ def filter_sessions(model: SearchModel, sessions: Sessions) -> Results:
     tables = tables_of(model)
     shape = layout(tables.dynamics.phase.shape[1])
     lengths = sessions.lengths
-    codes = np.array([(*model.actions, name).index(name) for name in sessions.actions])
     observed = Observed(
         np.arange(len(lengths)).repeat(lengths),
         sessions["age_s"],
-        codes[sessions["action"]],
+        sessions.codes(model.actions),
         np.full(len(sessions), np.nan),
         sessions["derived"],
     )

@@ -11,6 +11,7 @@ from stream_hmm.arrays import Ints
 from stream_hmm.errors import InputError
 from stream_hmm.search.actions import ActionMap
 from stream_hmm.search.coverage import wait_for_mark
+from stream_hmm.search.events import END
 from stream_hmm.search.observed import Observed, with_dwell_marks
 from stream_hmm.search.settings import SearchSettings
 from stream_hmm.search.state import LASTING, MARK_CODE
@@ -45,6 +46,14 @@ class Sessions:
     @property
     def lengths(self) -> Ints:
         return self.rows["session"].rle().struct.field("len").to_numpy().astype(np.int64)
+
+    def symbols(self) -> tuple[str, ...]:
+        """The alphabet of an HMM of these sessions."""
+        return (*(self.actions[code] for code in np.unique(self["action"])), END)
+
+    def codes(self, names: tuple[str, ...]) -> Ints:
+        """The place of each row's action in `names`, or their number if it has none."""
+        return np.array([(*names, name).index(name) for name in self.actions]).take(self["action"])
 
     def gaps_s(self) -> NDArray[Any]:
         """The seconds from each action to the next; NaN for a session's last."""

@@ -2,33 +2,17 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StrictBool, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from stream_hmm.search.events import SEARCH_SCHEMA, schema_with
+from stream_hmm.search.events import END, SEARCH_SCHEMA, schema_with
 from stream_hmm.stream.events import fold
-from stream_hmm.stream.schema import Flag, Number, Schema, Text
+from stream_hmm.stream.rules import Name, Rule, field_type, listed
+from stream_hmm.stream.schema import Number, Schema, Text
 from stream_hmm.stream.settings import MonitorSettings, Section
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Names = Annotated[
-    tuple[Name, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-]
+MAX_ACTIONS = 32
 
-
-class Range(Section):
-    at_least: float | None = None
-    below: float | None = None
-
-
-Condition = StrictBool | float | Range | Names
-
-
-class Rule(Section):
-    """Derives an action from an event's fields."""
-
-    action: Name
-    when: dict[Name, Condition] = Field(min_length=1)
-    """By field: a name or list of names, true or false, a number, or `{at_least, below}`."""
+Ways = Annotated[tuple[Name | Rule, ...], BeforeValidator(listed)]
 
 
 class TrainingSettings(Section):
@@ -71,10 +55,9 @@ class TrainingSettings(Section):
 
 
 class SearchSettings(MonitorSettings):
-    actions: dict[Name, Names] = Field(default_factory=dict)
-    """The log's own names for each action. Any key beside the built-in four adds an action."""
-    rules: tuple[Rule, ...] = ()
-    """Tried in order, ahead of `actions`. The first that holds gives the event its action."""
+    actions: dict[Name, Ways] = Field(default_factory=dict, max_length=MAX_ACTIONS)
+    """For each action, the log's own names for it, and rules on an event's fields, which are tried
+    first and in order. A key other than the built-in four adds an action."""
     mark_after_dwell_s: float | None = Field(None, gt=0)
     """An `abstract` that is read for this long leads to a mark at that moment."""
     struggling_factor: float = Field(2.0, ge=1)
@@ -84,31 +67,36 @@ class SearchSettings(MonitorSettings):
     def event_schema(self) -> Schema:
         return schema_with(self._rule_fields())
 
+    def rules(self) -> list[tuple[str, Rule]]:
+        return [(action, way) for action, way in self._ways() if isinstance(way, dict)]
+
+    def action_by_name(self) -> dict[str, str]:
+        table: dict[str, str] = {}
+        for action, way in self._ways():
+            if isinstance(way, str) and table.setdefault(fold(way), action) != action:
+                raise ValueError(f"actions: {way!r} is under both {table[fold(way)]} and {action}")
+        return table
+
     @model_validator(mode="after")
-    def _check_mapping(self) -> Self:
-        owners: dict[str, str] = {}
-        for action, names in self.actions.items():
-            for name in names:
-                if owners.setdefault(fold(name), fold(action)) != fold(action):
-                    raise ValueError(f"{name!r} is under both {owners[fold(name)]} and {action}")
+    def _check_actions(self) -> Self:
+        if END in map(fold, self.actions):
+            raise ValueError(f"actions: the name {END} is taken")
+        self.action_by_name()
         self._rule_fields()
         return self
+
+    def _ways(self) -> list[tuple[str, str | Rule]]:
+        return [(fold(action), way) for action, ways in self.actions.items() for way in ways]
 
     def _rule_fields(self) -> dict[str, Any]:
         """The type of each field that only the rules read."""
         built_in = {f.name: Number if f.kind == "amount" else Text for f in SEARCH_SCHEMA.fields}
         fields = dict(built_in)
-        for rule in self.rules:
-            for name, condition in rule.when.items():
-                if name == SEARCH_SCHEMA.time or ("." in name and name.split(".")[0] in built_in):
-                    raise ValueError(f"a rule cannot test {name}")
-                kind = _field_type(condition)
-                if fields.setdefault(name, kind) != kind:
-                    raise ValueError(f"a rule tests {name} against the wrong kind of value")
+        for action, rule in self.rules():
+            for name, condition in rule.items():
+                nested = any(name.startswith(f"{f}.") or f.startswith(f"{name}.") for f in fields)
+                if nested or name == SEARCH_SCHEMA.time:
+                    raise ValueError(f"actions.{action}: a rule cannot test {name}")
+                if fields.setdefault(name, field_type(condition)) != field_type(condition):
+                    raise ValueError(f"actions.{action}: {name} holds another kind of value")
         return {name: kind for name, kind in fields.items() if name not in built_in}
-
-
-def _field_type(condition: Condition) -> Any:
-    if isinstance(condition, bool):
-        return Flag
-    return Text if isinstance(condition, tuple) else Number

@@ -7,8 +7,8 @@ import numpy as np
 
 from stream_hmm.arrays import Floats, Ints
 from stream_hmm.hmm import HMM, Channel, Exponential, Gaussian, LogNormal, Prior
-from stream_hmm.search.events import MARK
-from stream_hmm.search.model import CHANNEL, END, Duration
+from stream_hmm.search.events import END, MARK
+from stream_hmm.search.model import CHANNEL, Duration
 from stream_hmm.search.sessions import Sessions
 from stream_hmm.search.settings import TrainingSettings
 
@@ -56,9 +56,8 @@ class Structure:
 
     def sequences(self, sessions: Sessions) -> tuple[tuple[Ints, Floats], Ints]:
         """Symbols with durations, and the sessions' lengths, each with its end."""
-        places = np.array([(*self.symbols, name).index(name) for name in sessions.actions])
         ends = sessions.lengths.cumsum()
-        symbols = np.insert(places[sessions["action"]], ends, len(self.symbols) - 1)
+        symbols = np.insert(sessions.codes(self.symbols), ends, len(self.symbols) - 1)
         durations = sessions.durations_s().clip(max=self.settings.max_gap_s)
         return (symbols, np.insert(durations, ends, np.nan)), sessions.lengths + 1
 

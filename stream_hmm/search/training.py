@@ -6,7 +6,7 @@ import polars as pl
 from stream_hmm.errors import InputError
 from stream_hmm.search.adaptation import with_adaptation
 from stream_hmm.search.chain import Chain
-from stream_hmm.search.model import END, SearchModel
+from stream_hmm.search.model import SearchModel
 from stream_hmm.search.phases import FOLDS, HeldOut, fit_phases, hold_out
 from stream_hmm.search.sessions import Sessions, read_sessions
 from stream_hmm.search.settings import SearchSettings, TrainingSettings
@@ -15,7 +15,7 @@ from stream_hmm.search.structure import Structure
 from stream_hmm.stream.report import Cell, Progress, Report, Table, no_progress
 
 _STATES_PER_ACTION = (1, 2)
-_MOST_ROWS_FOR_PHASES = 50_000
+MOST_ROWS_FOR_PHASES = 50_000
 _MOST_ROWS_FOR_PACE = 150_000
 _CLEAR_EVIDENCE = 2.0
 
@@ -35,10 +35,9 @@ def fit_model(
     sessions: Sessions, settings: TrainingSettings, progress: Progress = no_progress
 ) -> tuple[SearchModel, Report]:
     sessions = _preprocessed(sessions, settings)
-    some = sessions.sample(_MOST_ROWS_FOR_PHASES, settings.seed)
-    symbols = (*(sessions.actions[code] for code in np.unique(sessions["action"])), END)
+    some = sessions.sample(MOST_ROWS_FOR_PHASES, settings.seed)
     sizes = [settings.states_per_action] if settings.states_per_action else _STATES_PER_ACTION
-    structures = [Structure(settings, symbols, size) for size in sizes]
+    structures = [Structure(settings, sessions.symbols(), size) for size in sizes]
     task, steps = "Fitting the search model", len(structures) + 2
 
     tried: dict[Structure, HeldOut] = {}
