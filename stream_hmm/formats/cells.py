@@ -26,6 +26,8 @@ class Cells:
     reject: Rejecter
     longest: float = math.inf
     """No cell has more characters than this."""
+    from_table: bool = False
+    """Whether numbers may be spelled as people spell them, as in `1.234,5`."""
     mistyped: dict[int, dict[str, Any]] = field(default_factory=dict)
     """By row and field, the JSON values that only look like strings in `columns`."""
     origins: Ints | None = None
@@ -50,6 +52,9 @@ class Ledger:
     def ignore(self, cause: str, count: int = 1) -> None:
         if count:
             self.counts.ignore({cause: count})
+
+    def copy(self) -> "Ledger":
+        return Ledger(Counts(ignored=dict(self.counts.ignored)), list(self.rejects))
 
     def close(self, events: pl.DataFrame, rows: Ints) -> Decoded:
         self.counts.rejected = len(self.rejects)

@@ -25,7 +25,6 @@ Part = tuple[Reader, Cells, Ledger]
 
 _SUFFIX = re.compile(r"\.(csv|tsv|tab|json|jsonl|ndjson|parquet)(?:\.[\w-]+){0,2}$", re.IGNORECASE)
 _JSON_LINE = re.compile(rb'^\W{0,3}[ \t]*(?:\{\s*["}]|\[\s*[{\]])', re.MULTILINE)
-_SNIFFED_BYTES = 2**16
 
 
 def read_file(file: File, readers: Readers) -> Iterator[Part]:
@@ -53,13 +52,13 @@ def _is_table(chosen: str, suffix: str, head: bytes) -> bool:
         return chosen in TABLE_FORMATS
     if suffix:
         return suffix in ("csv", "tsv", "tab")
-    first_lines = head[:_SNIFFED_BYTES].splitlines()[:MAX_TITLE_LINES]
+    first_lines = head.splitlines()[:MAX_TITLE_LINES]
     delimited = any(len(readings(line)[0].names) > 1 for line in first_lines)
-    return delimited and not _JSON_LINE.search(head, 0, _SNIFFED_BYTES)
+    return delimited and not _JSON_LINE.search(head)
 
 
 def _table(file: File, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
-    first_lines = head[:_SNIFFED_BYTES].splitlines()[:MAX_TITLE_LINES]
+    first_lines = head.splitlines()[:MAX_TITLE_LINES]
     names = [[name.strip().lower() for name in readings(line)[0].names] for line in first_lines]
     reader, state, after = _reader(names, readers, table=True), TableState(), 1
     with reading(file.name):

@@ -23,7 +23,13 @@ class Convention:
     def columns(self, mapping: FieldMapping, cells: Cells) -> Iterator[tuple[str, pl.Series]]:
         for field in mapping.fields:
             column = cells.columns.get(field.name)
-            if field.kind in self.kinds and column is not None and column.dtype == pl.String:
+            spelled = cells.from_table or field.kind == "time"
+            if (
+                spelled
+                and field.kind in self.kinds
+                and column is not None
+                and column.dtype == pl.String
+            ):
                 yield field.name, column
 
     def is_needed(self, mapping: FieldMapping, cells: Cells) -> bool:

@@ -25,7 +25,7 @@ else:
     from backports import zstd
 
 STANDARD_INPUT = Path("-")
-_HEAD_BYTES = 2**20
+_HEAD_BYTES = 2**16
 # Reddit's dumps are compressed with a window of 2 GiB.
 _ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -60,9 +60,13 @@ class File:
     """How many stored bytes of its `Input` have been read."""
 
     def read(self, most: int) -> bytes:
-        return self.head if len(self.head) < _HEAD_BYTES else self.stream().read(most)
+        with reading(self.name):
+            return self.head if len(self.head) < _HEAD_BYTES else self.stream().read(most)
 
     def stream(self) -> IO[bytes]:
+        if self.path:
+            self.rest.seek(0)
+            return self.rest
         return io.BufferedReader(_Rejoined(self.head, self.rest, self.name), _HEAD_BYTES)
 
 

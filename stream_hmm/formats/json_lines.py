@@ -16,43 +16,62 @@ from stream_hmm.arrays import Bools, Ints
 from stream_hmm.formats.cells import Cells, Ledger
 from stream_hmm.formats.limits import MAX_NESTING
 from stream_hmm.formats.lines import BYTE_ORDER_MARK, Lines
+from stream_hmm.stream.schema import Field
 
 Route = tuple[str, ...]
 """The keys that lead to a value."""
 
 # Polars would turn half a surrogate pair into NUL.
 _HALF_PAIR = re.compile(rb"\\u[dD][89abAB]..(?!\\u[dD][c-fC-F])")
-# Polars writes an object, an array or a boolean into a column of strings as its JSON.
-_MAYBE_NO_STRING = r"^(?:\{.*\}|\[.*\]|true|false)$"
+_NATIVE = {"number": pl.Float64, "amount": pl.Float64, "flag": pl.Boolean}
 NOT_UTF8 = "not UTF-8 text: save the file as UTF-8"
 
 
 class JsonReader:
     """Finds each field by the first of its routes that holds a value."""
 
-    def __init__(self, routes: Mapping[str, Sequence[Route]], strings: Sequence[str]) -> None:
+    def __init__(self, routes: Mapping[str, Sequence[Route]], fields: Sequence[Field]) -> None:
         every = [route for options in routes.values() for route in options]
         objects = {route[:depth] for route in every for depth in range(1, len(route))}
         leaves = {name: [r for r in routes[name] if r not in objects] for name in routes}
         self._routes = {name: options for name, options in leaves.items() if options}
-        self._schema = _nested([route for route in every if route not in objects])
-        self._strings = [name for name in strings if name in self._routes]
-        self._suspicious = pl.any_horizontal(pl.all().str.contains(_MAYBE_NO_STRING))
+        fields = [field for field in fields if field.name in self._routes]
+        self._strings = [field.name for field in fields if field.kind in ("id", "text")]
+        as_text = {route: pl.String for route in every if route not in objects}
+        native = {
+            route: _NATIVE[field.kind]
+            for field in fields
+            if field.kind in _NATIVE and all(every.count(r) == 1 for r in routes[field.name])
+            for route in self._routes[field.name]
+        }
+        self._as_text, self._typed = _nested(as_text), _nested(as_text | native)
 
     def read(self, lines: Lines, ledger: Ledger) -> Cells:
         lines = without_marks(lines)
         usable = shallow(lines, ledger)
         for index in np.flatnonzero(usable & _unusual(lines)).tolist():
             usable[index] = _is_object(lines, index, ledger)
-        parts = list(self._parse(lines, np.flatnonzero(usable), ledger))
+        rows = np.flatnonzero(usable)
+        try:
+            parts = (
+                [(pl.read_ndjson(lines.joined(rows), schema=self._typed), rows)]
+                if len(rows)
+                else []
+            )
+        except pl.exceptions.PolarsError:
+            parts = list(self._parse(lines, rows, ledger))
         if not parts:
             return Cells({}, np.empty(0, np.int64), lines.reject)
-        frame = pl.concat([frame for frame, _ in parts])
+        frame = pl.concat([frame for frame, _ in parts]).rechunk()
         rows = np.concatenate([rows for _, rows in parts])
         leaves = dict(flattened(frame))
         columns = {name: _first(leaves, routes) for name, routes in self._routes.items()}
         return Cells(
-            columns, rows, lines.reject, lines.longest, self._mistyped(columns, lines, rows)
+            columns,
+            rows,
+            lines.reject,
+            lines.longest,
+            mistyped=self._mistyped(columns, lines, rows),
         )
 
     def _parse(
@@ -62,7 +81,7 @@ class JsonReader:
             return
         try:
             # The errors to ignore are values in the place of objects, which are then null.
-            yield pl.read_ndjson(lines.joined(rows), schema=self._schema, ignore_errors=True), rows
+            yield pl.read_ndjson(lines.joined(rows), schema=self._as_text, ignore_errors=True), rows
         except pl.exceptions.PolarsError:
             if not sifted:
                 sound = [_is_object(lines, index, ledger) for index in rows.tolist()]
@@ -77,10 +96,7 @@ class JsonReader:
         self, columns: dict[str, pl.Series], lines: Lines, rows: Ints
     ) -> dict[int, dict[str, Any]]:
         mistyped: dict[int, dict[str, Any]] = {}
-        if not self._strings:
-            return mistyped
-        strings = pl.DataFrame({name: columns[name] for name in self._strings})
-        for row in strings.select(self._suspicious).to_series().arg_true().to_list():
+        for row in _maybe_no_strings([columns[name] for name in self._strings]):
             record = msgspec.json.decode(lines[rows[row]])
             for name in self._strings:
                 values = (_follow(record, route) for route in self._routes[name])
@@ -157,11 +173,22 @@ def _is_object(lines: Lines, index: int, ledger: Ledger) -> bool:
     return False
 
 
-def _nested(routes: Sequence[Route]) -> dict[str, Any]:
-    tails: dict[str, list[Route]] = {}
-    for route in routes:
-        tails.setdefault(route[0], []).append(route[1:])
-    return {key: pl.Struct(_nested(rest)) if rest[0] else pl.String for key, rest in tails.items()}
+def _maybe_no_strings(columns: list[pl.Series]) -> list[int]:
+    """The rows with a cell like the JSON that polars writes for an object, array or boolean."""
+    columns = [column for column in columns if column.null_count() < len(column)]
+    if not columns:
+        return []
+    cells = pl.concat(columns)
+    bracketed = ((cells >= "[") & (cells < "\\")) | ((cells >= "{") & (cells < "|"))
+    suspects = bracketed | (cells == "true") | (cells == "false")
+    return sorted({at % len(columns[0]) for at in suspects.arg_true()}) if suspects.any() else []
+
+
+def _nested(dtypes: Mapping[Route, Any]) -> dict[str, Any]:
+    tails: dict[str, dict[Route, Any]] = {}
+    for route, dtype in dtypes.items():
+        tails.setdefault(route[0], {})[route[1:]] = dtype
+    return {key: rest.get(()) or pl.Struct(_nested(rest)) for key, rest in tails.items()}
 
 
 def _first(leaves: Mapping[Route, pl.Series], routes: Sequence[Route]) -> pl.Series:

@@ -20,6 +20,8 @@ def _spelled_with(mark: str) -> str:
 
 
 def read_flags(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Boolean:
+        return cells
     text = cells.cast(pl.String)
     true = text == "true"
     if (true | (text == "false")).all():
@@ -28,11 +30,18 @@ def read_flags(cells: pl.Series) -> pl.Series:
     return folded.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
 
 
+def plain_numbers(cells: pl.Series) -> pl.Series:
+    numbers = cells.cast(pl.Float64, strict=False)
+    if cells.dtype == pl.String and numbers.null_count() > cells.null_count():
+        return cells.str.strip_chars().cast(pl.Float64, strict=False)
+    return numbers
+
+
 def read_numbers(cells: pl.Series, settings: InputSettings) -> pl.Series:
     """Null where a cell is no number, or could be either of two. By default, 1.234 is near 1."""
-    plain = cells.cast(pl.Float64, strict=False)
+    plain = plain_numbers(cells)
     mark = settings.decimal_mark
-    if cells.dtype != pl.String or (mark != "," and plain.null_count() == cells.null_count()):
+    if mark != "," and plain.null_count() == cells.null_count():
         return plain
     text = pl.first().str.strip_chars()
     text = text.str.replace_all(rf"(\d){_SPACES}(\d{{3}})", "$1$2")

@@ -27,6 +27,7 @@ _POST_FOLDERS = ("source-tweet", "source-tweets", "reactions", "replies")
 _ANSWER_KEY = re.compile(r"(?:subtask[ab].*|-key)\.json$", re.IGNORECASE)
 _BYTES_AT_ONCE = 4 * 2**20
 _FILES_TO_RECOGNISE = 200
+_BYTES_TO_RECOGNISE = 2**20
 _CLASSES = {"rumours": True, "non-rumours": False}
 _STANCES = ("support", "deny", "query", "comment")
 # A retweet that the annotators put in a thread belongs to it.
@@ -40,7 +41,7 @@ def is_published(files: Iterable[File]) -> bool:
         if _thread_of(file.name) and (b'"id_str"' in file.head or b'"created_utc"' in file.head):
             return True
         seen += len(file.head) * ("." in file.name.rpartition("/")[2])
-        if seen > _BYTES_AT_ONCE:
+        if seen > _BYTES_TO_RECOGNISE:
             break
     return False
 
@@ -79,7 +80,7 @@ class Published:
             content = file.read(MAX_LINE_BYTES + 1)
             platform = _TWEETS if b'"id_str"' in content or b'"kind"' not in content else REDDIT
             pile = self._piles.setdefault(platform.name, _Pile())
-            pile.contents.append(content)
+            pile.contents.append(content.strip())
             pile.names.append(file.name)
             pile.size += len(content)
             if pile.size > _BYTES_AT_ONCE:

@@ -25,8 +25,8 @@ class Reader:
     def __init__(self, mapping: FieldMapping) -> None:
         self.mapping = mapping
         self._platform = mapping.platform
-        strings = [field.name for field in mapping.fields if field.kind in ("id", "text")]
-        self._json = JsonReader({name: mapping.routes(name) for name in mapping.paths}, strings)
+        routes = {name: mapping.routes(name) for name in mapping.paths}
+        self._json = JsonReader(routes, mapping.fields)
         self._validator = Validator(mapping)
 
     def json_cells(self, lines: Lines, ledger: Ledger) -> Cells:

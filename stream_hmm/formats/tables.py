@@ -92,7 +92,7 @@ class _Rows:
             rows.sort()
         columns = {name: frame[f"{at}"] for name, at in self._columns.items()}
         longest = np.inf if self._last_line else self._lines.longest
-        return Cells(columns, rows, self._reject, longest)
+        return Cells(columns, rows, self._reject, longest, from_table=True)
 
     @property
     def _wanted(self) -> list[int]:

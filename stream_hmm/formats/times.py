@@ -14,7 +14,10 @@ _MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1}
 _LARGEST_SECONDS = 2e10  # Where pydantic, too, changes to milliseconds.
 
 _CELL = pl.first()
-SLASHED = r"^\s*(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})(?:\D|$)"
+_AFTER_WEEKDAY = _CELL.str.slice(4)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.((?:\d{3}){1,3}))?(Z|\+00:00|)")
+_TWITTER = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
+SLASHED = r"^\s*(?:[A-Za-z]+,? +)?(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})(?:\D|$)"
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?<date>.+?)"
     r"(?:(?:,? +(?:at +)?|[T_])(?<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?<half>[ap]m)?"
@@ -30,11 +33,12 @@ class Times:
     def __init__(self, settings: InputSettings) -> None:
         self._settings = settings
         self._readings: list[Callable[[pl.Series], pl.Series]] = [
+            self._like_the_first,
             _by(_zoned("%+")),
             self._numeric,
             _by(self._local(_naive(_CELL, "%Y-%m-%d %H:%M:%S%.f"))),
             _by(self._local(_naive(_CELL, "%Y-%m-%dT%H:%M:%S%.f"))),
-            _by(_zoned("%a %b %d %H:%M:%S %z %Y")),
+            _by(_naive(_AFTER_WEEKDAY, "%b %d %H:%M:%S %z %Y").cast(pl.Int64)),
         ]
         if pattern := settings.time_format:
             self._readings.insert(0, partial(self._patterned, pattern))
@@ -76,6 +80,18 @@ class Times:
         if zone != "UTC":
             naive = naive.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
         return naive.cast(pl.Int64)
+
+    def _like_the_first(self, cells: pl.Series) -> pl.Series:
+        """Polars reads a pattern of fixed width five times as fast as ISO 8601 at large."""
+        first = cells.first(ignore_nulls=True)
+        if match := _ISO.fullmatch(str(first)):
+            separator, fraction, utc = match.groups()
+            seconds = f"%S.%{len(fraction)}f" if fraction else "%S"
+            naive = _naive(_CELL, f"%Y-%m-%d{separator}%H:%M:{seconds}{utc}")
+            return _by(naive.cast(pl.Int64) if utc else self._local(naive))(cells)
+        if _TWITTER.fullmatch(str(first)):
+            return _by(_naive(_AFTER_WEEKDAY, "%b %d %H:%M:%S +0000 %Y").cast(pl.Int64))(cells)
+        return self._numeric(cells)
 
     def _patterned(self, pattern: str, cells: pl.Series) -> pl.Series:
         pattern = pattern.replace(".%f", "%.f")  # As Python means it: a fraction of any length.

@@ -13,7 +13,7 @@ from stream_hmm.formats.cells import Cells, Ledger
 from stream_hmm.formats.decoded import Decoded
 from stream_hmm.formats.limits import MAX_FUTURE_S
 from stream_hmm.formats.mapping import FieldMapping
-from stream_hmm.formats.numbers import number_fault, read_flags, read_numbers
+from stream_hmm.formats.numbers import number_fault, plain_numbers, read_flags, read_numbers
 from stream_hmm.formats.platforms.platform import ONCE
 from stream_hmm.formats.times import Times
 from stream_hmm.stream.schema import MAX_ID_CHARACTERS, MAX_TEXT_CHARACTERS, Field
@@ -33,7 +33,10 @@ class Validator:
         if not len(cells.rows):
             return ledger.close(self._empty, cells.rows)
         written = {field.name: self._cells(field, cells) for field in self._mapping.fields}
-        values = {f.name: self._convert(f, written[f.name]) for f in self._mapping.fields}
+        values = {
+            f.name: self._convert(f, written[f.name], cells.from_table)
+            for f in self._mapping.fields
+        }
         events = pl.DataFrame(values | {n: cells.columns[n] for n in cells.columns.keys() & {ONCE}})
         reasons = dict.fromkeys(cells.mistyped, "")
         for faulty, reason in self._faults(written, values, cells.longest):
@@ -48,7 +51,9 @@ class Validator:
             _rows(pl.DataFrame(written), unexplained), _rows(events, unexplained), strict=True
         )
         for row, (as_written, as_read) in zip(unexplained, pairs, strict=True):
-            reasons[row] = self._explain(as_written, as_read, cells.mistyped.get(row, {}))
+            reasons[row] = self._explain(
+                as_written, as_read, cells.mistyped.get(row, {}), cells.from_table
+            )
         ledger.rejects += [cells.reject(int(cells.rows[row]), why) for row, why in reasons.items()]
         valid = np.ones(len(events), bool)
         valid[list(reasons)] = False
@@ -59,14 +64,16 @@ class Validator:
             return cells.columns[field.name]
         return self._empty[field.name].clear(len(cells.rows))
 
-    def _convert(self, field: Field, cells: pl.Series) -> pl.Series:
+    def _convert(self, field: Field, cells: pl.Series, from_table: bool) -> pl.Series:
         if cells.null_count() == len(cells):
             return self._empty[field.name].clear(len(cells))
         if field.kind in _LONGEST:
             return cells.cast(pl.String)
         if field.kind == "time":
             return self._times.read(cells)
-        return read_flags(cells) if field.kind == "flag" else read_numbers(cells, self._settings)
+        if field.kind == "flag":
+            return read_flags(cells)
+        return read_numbers(cells, self._settings) if from_table else plain_numbers(cells)
 
     def _faults(
         self, written: dict[str, pl.Series], values: dict[str, pl.Series], longest: float
@@ -90,7 +97,11 @@ class Validator:
             yield times > horizon, f"{self._schema.time}: more than a day in the future"
 
     def _explain(
-        self, written: dict[str, Any], values: dict[str, Any], mistyped: dict[str, Any]
+        self,
+        written: dict[str, Any],
+        values: dict[str, Any],
+        mistyped: dict[str, Any],
+        from_table: bool,
     ) -> str:
         event: dict[str, Any] = {self._schema.key: "inferred"}
         unread = ""
@@ -102,7 +113,7 @@ class Validator:
                 unread = name
                 if field.kind == "time":
                     return f"{name}: {self._times.fault(cell)}"
-                if field.kind != "flag" and (fault := number_fault(cell)):
+                if from_table and field.kind != "flag" and (fault := number_fault(cell)):
                     return f"{name}: {fault}"
             stand_in = datetime.min if field.kind == "time" else cell if value is None else value
             _place(event, name, mistyped.get(name, stand_in))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from stream_hmm.formats.cells import Cells
 from stream_hmm.formats.contents import Part, read_file
-from stream_hmm.formats.conventions import CONVENTIONS
+from stream_hmm.formats.conventions import CONVENTIONS, Convention
 from stream_hmm.formats.decoded import Decoded
 from stream_hmm.formats.files import Input
 from stream_hmm.formats.mapping import FieldMapping
@@ -49,15 +49,21 @@ class Walk:
     def _events(self, part: Part) -> tuple[Reader, Decoded]:
         """Validate cells. If some could be read in two ways, all the input is asked which."""
         reader, cells, ledger = part
-        for convention in [c for c in self._unsettled if c.is_needed(reader.mapping, cells)]:
-            self._unsettled.remove(convention)
-            update = {convention.setting: convention.settle(self._all_cells())}
-            self._plain = replace(
-                self._plain, settings=self._plain.settings.model_copy(update=update)
-            )
-            self._readers.clear()
         reader = self._reader(reader.mapping.platform)
-        return reader, reader.events(cells, ledger)
+        decoded = reader.events(cells, ledger.copy())
+        if not (cells.from_table or decoded.rejects):
+            return reader, decoded
+        for convention in self._unsettled:
+            if convention.is_needed(reader.mapping, cells):
+                self._settle(convention)
+                return self._events(part)
+        return reader, decoded
+
+    def _settle(self, convention: Convention) -> None:
+        self._unsettled.remove(convention)
+        update = {convention.setting: convention.settle(self._all_cells())}
+        self._plain = replace(self._plain, settings=self._plain.settings.model_copy(update=update))
+        self._readers.clear()
 
     def _all_cells(self) -> Iterator[tuple[FieldMapping, Cells]]:
         paths = (path for path, is_data_set in self._inputs if not is_data_set)
