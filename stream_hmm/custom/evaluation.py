@@ -67,7 +67,7 @@ def try_model(
         said["label"],
         said["p_label"],
         truth=test.sessions["label"].gather(test.session_of),
-        commonest=pl.lit(list(model.classes)[model.shares.argmax()]),
+        commonest=pl.lit(training.sessions["label"].mode().min()),
     )
 
 

@@ -75,6 +75,10 @@ class CustomModel(ModelFile):
         return tuple(self._first.channels)[1:]
 
     @property
+    def has_durations(self) -> bool:
+        return bool(self._first.channels[ACTION].densities)
+
+    @property
     def _first(self) -> HMM:
         return next(iter(self.hmms.values()))
 

@@ -50,6 +50,8 @@ class CustomSettings(MonitorSettings, Reading):
     """Any state can follow any; or none is returned to; or no phase is returned to."""
     phases: int = Field(2, ge=1)
     """The phases among which `semi-bakis` shares out the states, in order."""
+    equal_shares: bool = False
+    """Whether classes are equally likely at first, not as likely as in the training data."""
     restarts: int = Field(32, ge=1, le=1_000_000)
     """Random starts of Baum-Welch. The one that fits the training data best is kept."""
     iterations: int = Field(200, ge=1, le=100_000)

@@ -124,8 +124,8 @@ def fit_model(sequences: Sequences, settings: CustomSettings, advance: Advance) 
     if len(parts) == 1:
         model = CustomModel(reading=reading, hmm=hmms[""])
     else:
-        total = sequences.weights.sum()
-        classes = {k: ClassModel(share=parts[k].weights.sum() / total, hmm=hmms[k]) for k in parts}
+        sizes = {k: 1 if settings.equal_shares else parts[k].weights.sum() for k in parts}
+        classes = {k: ClassModel(share=sizes[k] / sum(sizes.values()), hmm=hmms[k]) for k in parts}
         model = CustomModel(reading=reading, classes=classes)
     idle = _idle_parameters(template, sequences)
     return Fitted(
