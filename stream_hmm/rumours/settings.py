@@ -41,6 +41,8 @@ class RumourTraining(Section):
     """The most Baum-Welch iterations from each start."""
     seed: int = Field(0, ge=0)
     """Fixes the random starts."""
+    hold_out: Literal["split", "event", "time"] | None = None
+    """What `evaluate` tests on. By default, the first of these that the data allows."""
     shortest_thread: int = Field(5, ge=1)
     """`evaluate` scores only threads of at least this many posts."""
 

@@ -54,17 +54,22 @@ class Threads:
         rows = np.flatnonzero(self.steps["n"] == wanted[self.thread])
         return rows[np.argsort(self.thread[rows])]
 
+    def event_folds(self, used: Bools, most: int) -> Ints:
+        """Deal whole events into at most `most` folds of like size; -1 for an unused thread."""
+        counts = np.bincount(self.event[used], minlength=self.event.max() + 1)
+        fold_of, sizes = np.zeros(len(counts), np.int64), np.zeros(most)
+        for event in np.argsort(-counts, kind="stable"):
+            fold_of[event] = sizes.argmin()
+            sizes[fold_of[event]] += counts[event]
+        return np.where(used, fold_of[self.event], -1)
+
     def folds(self, used: Bools) -> tuple[Ints, str]:
         """Each used thread's fold (-1 for the others), and what the folds are cut by.
 
         Whole events are held out where there are enough, so that held-out scores are those of an
         unseen topic. Otherwise each class is cut into spans of time.
         """
-        folds, sizes = np.full(len(self), -1), np.zeros(_FOLDS)
-        counts = np.bincount(self.event[used])
-        for event in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
-            folds[used & (self.event == event)] = fold = sizes.argmin()
-            sizes[fold] += counts[event]
+        folds = self.event_folds(used, _FOLDS)
         classes = [used & (self.is_rumour == value) for value in np.unique(self.is_rumour[used])]
         if all(len(np.unique(folds[members])) >= 3 for members in classes):
             return folds, "event"
