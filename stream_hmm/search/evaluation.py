@@ -1,4 +1,4 @@
-"""`evaluate` for the search monitor: users are held out in turn, and the real monitor scores them."""
+"""`evaluate` for search: the real monitor scores users who are held out in turn."""
 
 from dataclasses import dataclass, replace
 
@@ -17,7 +17,7 @@ from stream_hmm.search.sessions import Sessions, read_sessions
 from stream_hmm.search.settings import SearchSettings, TrainingSettings
 from stream_hmm.search.state import LEVELS, MEAN, OUTCOMES
 from stream_hmm.search.structure import Structure
-from stream_hmm.search.training import MOST_ROWS_FOR_PHASES, fit_model
+from stream_hmm.search.training import MOST_ROWS, fit_model
 from stream_hmm.stream.report import Progress, Report, no_progress
 
 _BATCH = 100_000
@@ -67,7 +67,7 @@ def _score_fold(seen: Sessions, unseen: Sessions, settings: SearchSettings) -> _
     estimates, summaries = _monitor(model, unseen, settings.struggling_factor)
     live = {
         scores.MONITOR: estimates.select(OUTCOMES[:MEAN]).to_numpy().T,
-        "without adaptation": filter_sessions(model.replace(adaptation=None), unseen).numbers,
+        "without adaptation": filter_sessions(model.replace(adaptation={}), unseen).numbers,
         "plain Markov chain": filter_sessions(_markov_chain(seen), unseen).numbers,
         **_medians(seen, unseen),
     }
@@ -117,7 +117,7 @@ def _monitor(
 def _markov_chain(sessions: Sessions) -> SearchModel:
     """One state for each action, and so nothing hidden."""
     structure = Structure(TrainingSettings(phases=("all",)), sessions.symbols(), variants=1)
-    return fit_phases(structure, sessions.sample(MOST_ROWS_FOR_PHASES, 0), restarts=1)[0]
+    return fit_phases(structure, sessions.sample(MOST_ROWS, 0), restarts=1)[0]
 
 
 def _medians(seen: Sessions, unseen: Sessions) -> dict[str, Floats]:

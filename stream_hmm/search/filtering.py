@@ -10,7 +10,7 @@ from stream_hmm.compiled import compiled, inlined
 from stream_hmm.hmm.emissions import add_value
 from stream_hmm.hmm.steps import absorb, absorb_scaled, predict_into, viterbi_into
 from stream_hmm.search.chain import UNSEEN
-from stream_hmm.search.forecast import expectation, forecast, stretch
+from stream_hmm.search.forecast import adapt, foresee, write_estimates, write_guidance
 from stream_hmm.search.observed import Observed
 from stream_hmm.search.pace import note_duration, note_wait, read_signals
 from stream_hmm.search.state import (
@@ -35,7 +35,7 @@ from stream_hmm.search.state import (
     TOTAL,
     WAIT_HIGH_S,
 )
-from stream_hmm.search.tables import OUTLOOK, Dynamics, Forecasts, Stretches
+from stream_hmm.search.tables import Dynamics, Forecasts, Stretches
 
 _LONGEST_STATED_S = 1e12
 
@@ -80,7 +80,8 @@ def advance(
     k, row = dynamics.phase.shape[1], np.empty(filters.shape[1])
     belief, scores, entered_s = row[PATHS : PATHS + k], row[PATHS + k : -k], row[-k:]
     work = _Work(row, belief, scores, entered_s, np.empty(k), np.ones(k), np.empty(k, np.int64))
-    out, factors = np.empty(len(results.numbers)), np.empty(len(OUTCOMES))
+    out = np.empty(len(results.numbers))
+    logs, shifts = np.empty(len(OUTCOMES)), np.empty(len(OUTCOMES))
     signals, last_phase = np.empty(len(SIGNALS)), len(out) - P_PHASE - 1
     for i in range(len(observed.slot)):
         slot, action, age_s = observed.slot[i], observed.action[i], observed.age_s[i]
@@ -103,12 +104,16 @@ def advance(
         _count(row, session, action, age_s, stretches)
 
         held = int(row[LAST_ACTION])
-        outlook = expectation(forecasts.sums, 0, held, OUTLOOK, belief)
-        read_signals(signals, row, session, age_s, outlook, repeated)
-        stretch(factors, signals, held, stretches)
-        if not math.isnan(stated_s):
-            evidence += _absorb_duration(work, stated_s, dynamics, stretches)
-        forecast(out, belief, held, stated_s, factors, forecasts)
+        read_signals(signals, row, session, age_s, repeated)
+        # The adaptation is always worked out from what was known before the action's duration.
+        for ended in range(1 if math.isnan(stated_s) else 2):
+            if ended:
+                evidence += _absorb_duration(work, stated_s, dynamics, stretches)
+            foresee(logs, belief, held, ended, forecasts)
+            if not ended:
+                adapt(shifts, logs, signals, held, stretches)
+        write_estimates(out, logs, shifts, stated_s)
+        write_guidance(out, belief, held, shifts, forecasts.sums)
         row[LOG_LIKELIHOOD] += evidence
         out[TOTAL], out[SURPRISE] = row[LOG_LIKELIHOOD], -evidence
 

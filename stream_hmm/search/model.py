@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from stream_hmm.hmm.densities import Exponential, Gamma, Gaussian, LogNormal
 from stream_hmm.hmm.model import HMM, Channel, Names
-from stream_hmm.hmm.types import Document, Matrix, Vector
+from stream_hmm.hmm.types import Document, Vector
 from stream_hmm.search.events import ACTIONS, END, MARK
 from stream_hmm.search.state import OUTCOMES, SIGNALS
 from stream_hmm.stored import ModelFile
@@ -18,32 +18,25 @@ CHANNEL = "action"
 MODELS = Path(__file__).with_name("models")
 
 Duration = Annotated[LogNormal | Gaussian | Exponential | Gamma, Field(discriminator="family")]
+BySignal = Annotated[Vector, Field(min_length=len(SIGNALS), max_length=len(SIGNALS))]
+_BY_OUTCOME = Field(min_length=len(OUTCOMES), max_length=len(OUTCOMES))
 
 
 class Adaptation(Document):
-    """Stretches the model's estimates by what a session has shown of its searcher's pace.
+    """Moves the HMM's estimates by what a session has shown of its searcher's pace.
 
-    The logarithm of each outcome's stretch is linear in the signals, which are first clipped to
-    the range seen in training.
+    An outcome, as ln(1 + seconds) or as log-odds, is `trust` times the HMM's own plus `weights`
+    times the signals, which are clipped to the range seen in training. The defaults move nothing.
     """
 
-    usual_log_s: dict[str, float]
+    usual_log_s: dict[str, float] = Field(default_factory=dict)
     """The mean of ln(1 + duration), by action."""
-    usual_log_wait_s: float
+    usual_log_wait_s: float = 0.0
     """The mean of ln(1 + time from one mark to the next)."""
-    lowest: Vector
-    highest: Vector
-    weights: dict[str, Matrix]
-    """By action: a row for each outcome, and a column for each signal."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        rows = [self.lowest, self.highest, *(row for m in self.weights.values() for row in m)]
-        if any(len(row) != len(SIGNALS) for row in rows):
-            raise ValueError(f"every row needs a number for each of {', '.join(SIGNALS)}")
-        if any(len(matrix) != len(OUTCOMES) for matrix in self.weights.values()):
-            raise ValueError(f"weights need a row for each of {', '.join(OUTCOMES)}")
-        return self
+    lowest: BySignal = (0.0,) * len(SIGNALS)
+    highest: BySignal = (0.0,) * len(SIGNALS)
+    trust: dict[str, Annotated[Vector, _BY_OUTCOME]] = Field(default_factory=dict)
+    weights: dict[str, Annotated[tuple[BySignal, ...], _BY_OUTCOME]] = Field(default_factory=dict)
 
 
 class SearchModel(ModelFile):
@@ -63,7 +56,7 @@ class SearchModel(ModelFile):
     """By phase and action, where the HMM has no density: how long such an action takes."""
     max_gap_s: PositiveFloat
     """A longer action counts as lasting this long."""
-    adaptation: Adaptation | None = None
+    adaptation: Adaptation = Adaptation()
 
     @classmethod
     @cache

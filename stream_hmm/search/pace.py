@@ -38,16 +38,15 @@ def note_wait(row: Floats, wait_s: float, marks: int, usual_log_wait_s: float) -
 
 @inlined
 def read_signals(
-    signals: Floats, row: Floats, session: np.void, age_s: float, outlook: float, repeated: bool
+    signals: Floats, row: Floats, session: np.void, age_s: float, repeated: bool
 ) -> None:
     """Write the signals, in the order of `SIGNALS`."""
     signals[0] = 1
-    signals[1] = outlook
-    signals[2] = repeated
-    signals[3] = math.log(1 + age_s)
-    signals[4] = math.log(1 + max(age_s - session["last_mark_s"], 0.0))
-    signals[5] = math.log(row[SEEN])
-    signals[6] = math.log(1 + row[SEEN] - row[SEEN_AT_MARK])
-    signals[7] = math.log(1.0 + session["marks"])
+    signals[1] = repeated
+    signals[2] = math.log(1 + age_s)
+    signals[3] = math.log(1 + max(age_s - session["last_mark_s"], 0.0))
+    signals[4] = math.log(row[SEEN])
+    signals[5] = math.log(1 + row[SEEN] - row[SEEN_AT_MARK])
+    signals[6] = math.log(1.0 + session["marks"])
     for i in range(PATHS - LAST_DURATION):
-        signals[8 + i] = row[LAST_DURATION + i]
+        signals[7 + i] = row[LAST_DURATION + i]

@@ -29,6 +29,9 @@ class HeldOut:
     """For an action, on average."""
     phase_evidence: float
     """In standard errors over users: how clearly the wait follows the phase."""
+    models: list[SearchModel]
+    fold: Ints
+    """For each row, the model that was fitted without its user."""
 
 
 def fit_phases(structure: Structure, sessions: Sessions, restarts: int) -> tuple[SearchModel, bool]:
@@ -63,15 +66,16 @@ def fit_phases(structure: Structure, sessions: Sessions, restarts: int) -> tuple
 
 def hold_out(structure: Structure, sessions: Sessions) -> HeldOut:
     fold = sessions.folds(FOLDS, structure.settings.seed)
-    total, lateness = 0.0, np.zeros(len(sessions))
+    total, lateness, models = 0.0, np.zeros(len(sessions)), []
     for index in range(FOLDS):
         model, _ = fit_phases(structure, sessions.where(fold != index), restarts=1)
+        models.append(model)
         unseen = sessions.where(fold == index)
         sequences, lengths = structure.sequences(unseen)
         total += log_likelihood(model.hmm, structure.observations(*sequences), lengths).sum()
         p_phase = filter_sessions(model, unseen).numbers[P_PHASE:]
         lateness[fold == index] = np.arange(len(p_phase)) @ p_phase
-    return HeldOut(total / len(sessions), _phase_evidence(sessions, lateness))
+    return HeldOut(total / len(sessions), _phase_evidence(sessions, lateness), models, fold)
 
 
 def filter_sessions(model: SearchModel, sessions: Sessions) -> Results:

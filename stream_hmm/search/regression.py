@@ -13,7 +13,7 @@ Slopes = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 _ITERATIONS = 25
 _CORNER = 0.03  # The pinball loss is rounded off within this distance of its corner.
-_CONSTANT_PENALTY = 1.0
+_FIRMEST_ON_CONSTANTS = 20.0
 
 
 def pinball(level: float) -> Slopes:
@@ -27,8 +27,8 @@ def _pinball(level: float, target: Floats, score: Floats) -> tuple[Floats, Float
 
 
 def gamma(target: Floats, score: Floats) -> tuple[Floats, Floats]:
-    """The loss whose best score is the logarithm of the targets' mean."""
-    ratio = target * np.exp(-score)
+    """The loss whose best score is the logarithm of a mean, for targets that are logarithms."""
+    ratio = np.exp(target - score)
     return ratio - 1, np.maximum(ratio, 1)
 
 
@@ -45,24 +45,27 @@ class Regression:
     signals: Floats
     action: Ints
     n_actions: int
-    offset: Floats
+    offset: float
     target: Floats
-    usable: Bools
+    """NaN for a row that teaches nothing."""
     slopes: Slopes
 
     def fit(self, penalty: float, rows: Bools) -> Floats:
-        """The weights, (actions, signals), by reweighted least squares on the usable `rows`."""
+        """The weights, (actions, signals), by reweighted least squares on these `rows`."""
         size = self.signals.shape[1]
-        groups = [rows & self.usable & (self.action == code) for code in range(self.n_actions)]
-        parts = [(self.signals[g], self.offset[g], self.target[g]) for g in groups]
+        groups = [
+            rows & ~np.isnan(self.target) & (self.action == code) for code in range(self.n_actions)
+        ]
+        parts = [(self.signals[g], self.target[g]) for g in groups]
         # An action's weights are the sum of shared ones and its own, which are penalised alike.
         sharing = np.linalg.inv(np.eye(self.n_actions) + 1)
-        prior = np.kron(sharing, np.diag([_CONSTANT_PENALTY] + [penalty] * (size - 1)))
+        on_constants = min(penalty / 10, _FIRMEST_ON_CONSTANTS)
+        prior = np.kron(sharing, np.diag([on_constants] + [penalty] * (size - 1)))
         weights = np.zeros((self.n_actions, size))
         for _ in range(_ITERATIONS):
             hessian, downhill = prior.copy(), -prior @ weights.ravel()
-            for code, (signals, offset, target) in enumerate(parts):
-                slope, curvature = self.slopes(target, offset + signals @ weights[code])
+            for code, (signals, target) in enumerate(parts):
+                slope, curvature = self.slopes(target, self.offset + signals @ weights[code])
                 own = slice(code * size, (code + 1) * size)
                 hessian[own, own] += (signals.T * curvature) @ signals
                 downhill[own] += slope @ signals
@@ -70,7 +73,6 @@ class Regression:
         return weights
 
     def held_out_scores(self, penalty: float, fold: Ints) -> Floats:
-        """The score of each usable row, under weights fitted to the other folds."""
+        """The score of each row, under weights fitted to the other folds."""
         weights = np.array([self.fit(penalty, fold != index) for index in range(fold.max() + 1)])
-        scores = self.offset + (weights[fold, self.action] * self.signals).sum(axis=1)
-        return np.asarray(scores[self.usable])
+        return np.asarray(self.offset + (weights[fold, self.action] * self.signals).sum(axis=1))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from stream_hmm.arrays import Ints
+from stream_hmm.arrays import Floats, Ints
 from stream_hmm.errors import InputError
 from stream_hmm.search.actions import ActionMap
 from stream_hmm.search.coverage import wait_for_mark
@@ -54,6 +54,12 @@ class Sessions:
     def codes(self, names: tuple[str, ...]) -> Ints:
         """The place of each row's action in `names`, or their number if it has none."""
         return np.array([(*names, name).index(name) for name in self.actions]).take(self["action"])
+
+    def mean_by_action(self, values: Floats) -> Floats:
+        """From (rows, columns) to (actions, columns). NaN is left out; the mean of nothing is 0."""
+        member = self["action"] == np.arange(len(self.actions))[:, None]
+        counts = member @ np.isfinite(values).astype(float)
+        return np.asarray(member @ np.nan_to_num(values) / counts.clip(1))
 
     def gaps_s(self) -> NDArray[Any]:
         """The seconds from each action to the next; NaN for a session's last."""

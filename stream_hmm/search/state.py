@@ -43,7 +43,6 @@ path into each state, and the age at which that path entered the last phase (NaN
 
 SIGNALS = (
     "constant",
-    "outlook",
     "repeated_action",
     "age",
     "waited",

@@ -16,8 +16,8 @@ from stream_hmm.search.chain import Chain
 from stream_hmm.search.model import Adaptation, SearchModel
 from stream_hmm.search.state import OUTCOMES, QUERY_CODE, SIGNALS
 
-# The rows of `Forecasts.sums`. All but the first are weighted by the chance that a mark comes.
-OUTLOOK, CHANCE, WAIT, QUERY_CHANCE, QUERY_WAIT, OTHER_CHANCE, OTHER_WAIT = range(7)
+# The rows of `Forecasts.sums`. A wait is weighted by the chance beside it, that a mark comes.
+CHANCE, WAIT, QUERY_CHANCE, QUERY_WAIT, OTHER_CHANCE, OTHER_WAIT = range(6)
 
 
 class Dynamics(NamedTuple):
@@ -37,8 +37,8 @@ class Dynamics(NamedTuple):
 class Forecasts(NamedTuple):
     """The first index of `cdf` and `sums` is 0 for an action's beginning, and 1 for its end."""
 
-    times: Floats
-    """A power of two of them."""
+    log_times: Floats
+    """ln(1 + seconds); a power of two of them."""
     cdf: Floats
     """(2, actions, times, K): the chance that a mark has come by then."""
     sums: Floats
@@ -50,6 +50,8 @@ class Stretches(NamedTuple):
     usual_log_wait_s: float
     lowest: Floats
     highest: Floats
+    trust: Floats
+    """(actions, outcomes)."""
     weights: Floats
     """(actions, signals, outcomes)."""
 
@@ -85,17 +87,15 @@ def _lay_out(model: SearchModel) -> Tables:
     )
 
 
-def _stretches(adaptation: Adaptation | None, actions: tuple[str, ...]) -> Stretches:
-    none = np.zeros((len(OUTCOMES), len(SIGNALS)))
-    if adaptation is None:
-        weights = np.zeros((len(actions), len(SIGNALS), len(OUTCOMES)))
-        return Stretches(np.zeros(len(actions)), 0.0, none[0], none[0], weights)
+def _stretches(fitted: Adaptation, actions: tuple[str, ...]) -> Stretches:
+    unweighted = np.zeros((len(OUTCOMES), len(SIGNALS)))
     return Stretches(
-        np.array([adaptation.usual_log_s.get(action, 0.0) for action in actions]),
-        adaptation.usual_log_wait_s,
-        np.array(adaptation.lowest),
-        np.array(adaptation.highest),
-        np.array([np.transpose(adaptation.weights.get(a, none)) for a in actions], order="C"),
+        np.array([fitted.usual_log_s.get(action, 0.0) for action in actions]),
+        fitted.usual_log_wait_s,
+        np.array(fitted.lowest),
+        np.array(fitted.highest),
+        np.array([fitted.trust.get(action, np.ones(len(OUTCOMES))) for action in actions]),
+        np.array([np.transpose(fitted.weights.get(a, unweighted)) for a in actions], order="C"),
     )
 
 
@@ -124,7 +124,6 @@ def _dynamics(model: SearchModel, chain: Chain, places: Ints, real: Bools) -> Dy
 def _forecasts(chain: Chain, places: Ints) -> Forecasts:
     chance, mean = chain.passage
     times, cdf, after_cdf = passage_times(chain.transition, chain.durations, chain.is_mark)
-    outlook = np.log1p([np.interp(0.5, row, times) for row in cdf])
     chance_on, wait_on = np.where(chain.is_mark, 1, chance), ~chain.is_mark * chance * mean
     query = chain.action == QUERY_CODE
     choices = [
@@ -133,13 +132,13 @@ def _forecasts(chain: Chain, places: Ints) -> Forecasts:
         for onward in (chance_on, wait_on)
     ]
     sums = np.array(
-        [[outlook, chance, wait, *choices] for wait in (chance * mean, chain.transition @ wait_on)]
+        [[chance, wait, *choices] for wait in (chance * mean, chain.transition @ wait_on)]
     )
     padding = 2 ** (len(times) - 1).bit_length() - len(times)
     cdfs = np.array([cdf, after_cdf]) * chance[:, None]
     cdfs = np.pad(cdfs, [(0, 0), (0, 0), (0, padding)], "edge")
     return Forecasts(
-        np.pad(np.append(0, times[1:]), (0, padding), "edge"),
+        np.pad(np.append(0, np.log1p(times[1:])), (0, padding), "edge"),
         np.ascontiguousarray(cdfs[:, places].transpose(0, 1, 3, 2)),
         np.ascontiguousarray(sums[:, :, places].transpose(0, 2, 1, 3)),
     )

@@ -15,8 +15,7 @@ from stream_hmm.search.structure import Structure
 from stream_hmm.stream.report import Cell, Progress, Report, Table, no_progress
 
 _STATES_PER_ACTION = (1, 2)
-MOST_ROWS_FOR_PHASES = 50_000
-_MOST_ROWS_FOR_PACE = 150_000
+MOST_ROWS = 60_000
 _CLEAR_EVIDENCE = 2.0
 
 
@@ -35,7 +34,7 @@ def fit_model(
     sessions: Sessions, settings: TrainingSettings, progress: Progress = no_progress
 ) -> tuple[SearchModel, Report]:
     sessions = _preprocessed(sessions, settings)
-    some = sessions.sample(MOST_ROWS_FOR_PHASES, settings.seed)
+    some = sessions.sample(MOST_ROWS, settings.seed)
     sizes = [settings.states_per_action] if settings.states_per_action else _STATES_PER_ACTION
     structures = [Structure(settings, sessions.symbols(), size) for size in sizes]
     task, steps = "Fitting the search model", len(structures) + 2
@@ -49,8 +48,9 @@ def fit_model(
     model, converged = fit_phases(chosen, some, settings.restarts)
     progress(task, steps - 1, steps)
     if settings.adapt and tried:
-        more = sessions.sample(_MOST_ROWS_FOR_PACE, settings.seed)
-        model = with_adaptation(model, more, settings.seed)
+        model = with_adaptation(
+            model, some, tried[chosen].models, tried[chosen].fold, settings.seed
+        )
     progress(task, steps, steps)
 
     report = Report({"phases": _phases(model)}, [_describe(sessions, some)])
