@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_hmm.hmm.channel_fit import ChannelFit, side_by_side
 from stream_hmm.hmm.corpus import Corpus
-from stream_hmm.hmm.expectation import Counts, count
+from stream_hmm.hmm.expectation import Counts, Expectation
 from stream_hmm.hmm.lanes import LANES
 from stream_hmm.hmm.model import HMM
 from stream_hmm.hmm.prior import Prior, chain_of, log_prior, normalise, random_shares
@@ -82,18 +82,18 @@ class _Block:
         self.chain = np.stack(chains, axis=-1)
         self.terms = [side_by_side(each) for each in zip(*terms, strict=True)]
         self.shares: list[list[Floats] | None] = []
-        self.log_emission = np.empty((len(trainer.corpus.counts), *self.chain.shape[1:]))
+        self.expectation = Expectation(trainer.corpus, trainer.model.n_states, self.width)
 
     def expect(self, backward: bool) -> tuple[Counts, Floats]:
         """The expected counts and each restart's objective."""
-        trainer, flat = self.trainer, self.log_emission.reshape(len(self.log_emission), -1)
+        trainer = self.trainer
+        flat = self.expectation.log_emission.reshape(len(trainer.corpus.counts), -1)
         flat.fill(0)
         pairs = list(zip(trainer.fits, self.terms, strict=True))
         self.shares = [fit.assignment.add_to(flat, terms) for fit, terms in pairs]
-        with np.errstate(invalid="ignore"):
-            counts = count(trainer.corpus, self.chain, self.log_emission, backward)
+        counts = self.expectation.count(self.chain, backward)
         prior = log_prior(trainer.pseudo, self.chain) + sum(f.log_prior(t) for f, t in pairs)
-        broken = ~np.isfinite(counts.chain.sum(axis=(0, 1)) + counts.log_likelihood)
+        broken = ~(np.isfinite(counts.chain).all(axis=(0, 1)) & np.isfinite(counts.log_likelihood))
         if broken.any():
             counts.chain[..., broken] = counts.occupancy[..., broken] = 0
         return counts, np.where(broken, np.nan, counts.log_likelihood + prior)

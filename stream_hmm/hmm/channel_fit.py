@@ -71,7 +71,7 @@ class ChannelFit:
             weights = occupancy
             if shares is not None:
                 weights, rows = occupancy[rows] * shares[m], np.arange(len(rows))
-            counts.append(sum_rows(weights, rows))
+            counts.append(sum_rows(weights, rows) if len(terms) > 1 else terms[m].weight)
             if estimator and self.density_prior:
                 weights = weights[rows] + self.density_prior * estimator.pooled[:, None]
                 rows = np.arange(len(rows))

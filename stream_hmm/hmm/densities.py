@@ -1,7 +1,7 @@
 """The densities that a space can carry.
 
 `coefficients` takes the parameters of many densities of one family, each stacked along a first
-axis, and gives the rows that `emissions` reads.
+axis, and gives the rows that `emissions` reads. The lower bounds on widths keep those finite.
 """
 
 import math
@@ -67,7 +67,7 @@ class Gaussian(_Scalar):
     kind: ClassVar[int] = emissions.GAUSSIAN
     family: Literal["gaussian"] = "gaussian"
     mean: float = 0.0
-    variance: PositiveFloat = 1.0
+    variance: Annotated[float, Field(gt=1e-102)] = 1.0
 
     @property
     def n_parameters(self) -> int:
@@ -106,7 +106,7 @@ class LogNormal(_Positive):
     kind: ClassVar[int] = emissions.LOG_NORMAL
     family: Literal["lognormal"] = "lognormal"
     mu: float = 0.0
-    sigma: PositiveFloat = 1.0
+    sigma: Annotated[float, Field(gt=1e-51)] = 1.0
 
     @property
     def mean(self) -> float:

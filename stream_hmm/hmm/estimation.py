@@ -4,6 +4,7 @@ import numpy as np
 
 from stream_hmm.hmm.densities import LEAST_P_ZERO, Exponential, Gamma, Gaussian, LogNormal
 from stream_hmm.hmm.jit import loop
+from stream_hmm.hmm.rows import add_into
 from stream_hmm.hmm.terms import Parameters, Term
 from stream_hmm.hmm.types import Floats, Ints
 
@@ -132,9 +133,9 @@ def _above_floor(covariance: Floats, floor: Floats) -> Floats:
 def _moments(features: Floats, weights: Floats, rows: Ints) -> tuple[Floats, Floats, Floats]:
     """Total weight (states,), mean (states, D) and covariance (states, D, D) of the features."""
     size, states = features.shape[1], weights.shape[1]
-    total, mean = sum_rows(weights, rows), np.zeros((size, states))
+    total, mean = np.zeros(states), np.zeros((size, states))
     scatter = np.zeros((size, size, states))
-    _add_sums(mean, features, weights, rows)
+    _add_sums(total, mean, features, weights, rows)
     divisor = np.maximum(total, 1e-300)
     mean /= divisor
     _add_scatter(scatter, mean, features, weights, rows)
@@ -143,15 +144,16 @@ def _moments(features: Floats, weights: Floats, rows: Ints) -> tuple[Floats, Flo
 
 def sum_rows(weights: Floats, rows: Ints) -> Floats:
     """`weights[rows].sum(axis=0)`, without the copy."""
-    total = np.zeros((1, weights.shape[1]))
-    _add_sums(total, np.ones((len(rows), 1)), weights, rows)
-    return total.ravel()
+    total = np.zeros(weights.shape[1])
+    _add_sums(total, np.empty((0, 0)), np.empty((0, 0)), weights, rows)
+    return total
 
 
 @loop
-def _add_sums(sums: Floats, features: Floats, weights: Floats, rows: Ints) -> None:
+def _add_sums(total: Floats, sums: Floats, features: Floats, weights: Floats, rows: Ints) -> None:
     for k in range(len(rows)):
         row = weights[rows[k]]
+        add_into(total, row)
         for a in range(len(sums)):
             x = features[k, a]
             for i in range(len(row)):

@@ -13,7 +13,7 @@ from stream_hmm.hmm.baum_welch import Restart, Seed, Trainer
 from stream_hmm.hmm.corpus import Corpus, fold
 from stream_hmm.hmm.inference import forward, refuse_impossible
 from stream_hmm.hmm.lanes import LANES
-from stream_hmm.hmm.likelihoods import Scaled, log_likelihoods
+from stream_hmm.hmm.likelihoods import scaled_likelihoods
 from stream_hmm.hmm.model import HMM
 from stream_hmm.hmm.naming import keep_names
 from stream_hmm.hmm.observations import Observations, encode, offsets_of, weights_of
@@ -111,7 +111,7 @@ def _in_blocks(
 
 
 def _score(model: HMM, corpus: Corpus) -> float:
-    start, transition, *_ = model.arrays()
-    likelihoods = Scaled.from_logs(log_likelihoods(model, corpus.columns), corpus.index)
+    start, transition, *_ = model.padded_arrays()
+    likelihoods = scaled_likelihoods(model, corpus.columns).at(corpus.index)
     *_, totals = forward_pass(start, transition, likelihoods, corpus.offsets, keep=False)
     return float((corpus.weights * totals).sum())

@@ -20,6 +20,7 @@ from stream_hmm.hmm.likelihoods import (
 from stream_hmm.hmm.model import HMM
 from stream_hmm.hmm.observations import Observations, encode, offsets_of, weights_of
 from stream_hmm.hmm.passes import backward_pass, forward_pass, viterbi_pass
+from stream_hmm.hmm.rows import pad, pad_square
 from stream_hmm.hmm.types import Floats, Ints, log
 
 
@@ -48,13 +49,13 @@ class Expected(NamedTuple):
 
 def log_emissions(model: HMM, observations: Observations) -> Floats:
     """ln p(observation | state), (T, states)."""
-    return log_likelihoods(model, encode(model, observations))
+    return log_likelihoods(model, encode(model, observations), model.arrays().tables)
 
 
 def forward(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Filtered:
     """What was known at each step, from that observation and the earlier ones."""
     belief, running, _ = forward_pass(*_prepare(model, observations, lengths))
-    return Filtered(belief, running)
+    return Filtered(_trimmed(belief, model.n_states), running)
 
 
 def log_likelihood(
@@ -70,16 +71,16 @@ def smooth(model: HMM, observations: Observations, lengths: ArrayLike | None = N
     belief, running, _ = forward_pass(start, transition, likelihoods, offsets)
     refuse_impossible(running)
     backward_pass(belief, transition, likelihoods, offsets, None)
-    return belief
+    return _trimmed(belief, model.n_states)
 
 
 def viterbi(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Decoded:
     """The most likely path through each sequence."""
-    columns, arrays = encode(model, observations), model.arrays()
+    columns, arrays = encode(model, observations), model.padded_arrays()
     if is_lookup(columns):
         rows, index = with_missing(arrays.tables[0, :, LOG_WEIGHT], 0.0), columns[0].symbols
     else:
-        rows, index = log_likelihoods(model, columns), np.arange(len(columns[0]))
+        rows, index = log_likelihoods(model, columns, arrays.tables), np.arange(len(columns[0]))
     offsets = offsets_of(lengths, len(index))
     path, totals = viterbi_pass(log(arrays.start), arrays.log_transition, rows, index, offsets)
     if np.isneginf(totals).any():
@@ -95,19 +96,23 @@ def expected_counts(
     weights: ArrayLike | None = None,
 ) -> Expected:
     """The E-step of Baum-Welch alone, for an M-step of your own. `log_emission` is (T, states)."""
-    first, moves, logs = (np.array(a, float, order="C") for a in (start, transition, log_emission))
+    first, moves, logs = (np.asarray(a, float) for a in (start, transition, log_emission))
     if not moves.shape == first.shape * 2 == logs.shape[1:] * 2 or logs.ndim != 2:
         shapes = f"{first.shape}, {moves.shape} and {logs.shape}"
         raise InputError(f"the shapes {shapes} are not (states,), (states, states) and (T, states)")
     offsets = offsets_of(lengths, len(logs))
-    return expect(first, moves, Scaled.from_logs(logs), offsets, weights_of(weights, offsets))
+    return expect(first, moves, logs, np.arange(len(logs)), offsets, weights_of(weights, offsets))
 
 
 def expect(
-    start: Floats, transition: Floats, likelihoods: Scaled, offsets: Ints, weights: Floats
+    start: Floats, transition: Floats, logs: Floats, index: Ints, offsets: Ints, weights: Floats
 ) -> Expected:
-    belief, _, totals = forward_pass(start, transition, likelihoods, offsets)
-    moves = backward_pass(belief, transition, likelihoods, offsets, weights)
+    """`expected_counts` for checked arrays. Step t has the log-emissions `logs[index[t]]`."""
+    n, transition = len(start), pad_square(transition)
+    likelihoods = Scaled.from_logs(pad(logs, copies=True)).at(index)
+    belief, _, totals = forward_pass(pad(start), transition, likelihoods, offsets)
+    moves = backward_pass(belief, transition, likelihoods, offsets, weights)[:n, :n].copy()
+    belief = _trimmed(belief, n)
     used = np.diff(offsets) > 0
     starts = (weights[used, None] * belief[offsets[:-1][used]]).sum(axis=0)
     return Expected(starts, moves, belief, totals)
@@ -119,8 +124,15 @@ def refuse_impossible(running_log_likelihood: Floats) -> None:
         raise InputError(f"the model's zeros rule out the observation at index {index}")
 
 
+def _trimmed(belief: Floats, n_states: int) -> Floats:
+    return np.ascontiguousarray(belief[:, :n_states])
+
+
 def _prepare(
     model: HMM, observations: Observations, lengths: ArrayLike | None
 ) -> tuple[Floats, Floats, Scaled, Ints]:
-    likelihoods, arrays = scaled_likelihoods(model, encode(model, observations)), model.arrays()
+    likelihoods, arrays = (
+        scaled_likelihoods(model, encode(model, observations)),
+        model.padded_arrays(),
+    )
     return arrays.start, arrays.transition, likelihoods, offsets_of(lengths, len(likelihoods.steps))

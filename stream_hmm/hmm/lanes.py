@@ -93,16 +93,28 @@ def lane(_: Any, value: Any, index: Any) -> Any:
     return types.float64(_lanes, types.intp), lambda _, builder, __, a: builder.extract_element(*a)
 
 
+def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for half in (4, 2, 1):
+        partners = ir.VectorType(_INDEX, LANES)([i ^ half for i in range(LANES)])
+        value = combine(value, builder.shuffle_vector(value, value, partners))
+    return builder.extract_element(value, _INDEX(0))
+
+
 @_intrinsic
 def add_up(_: Any, value: Any) -> Any:
     """The sum of the lanes, always in the same order."""
+    return types.float64(_lanes), lambda _, builder, __, a: _fold(builder, a[0], builder.fadd)
+
+
+@_intrinsic
+def highest(_: Any, value: Any) -> Any:
+    """The largest number in any lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (total,) = arguments
-        for half in (4, 2, 1):
-            partners = ir.VectorType(_INDEX, LANES)([i ^ half for i in range(LANES)])
-            total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
-        return builder.extract_element(total, _INDEX(0))
+        def larger(a: Any, b: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+        return _fold(builder, arguments[0], larger)
 
     return types.float64(_lanes), generate
 
@@ -152,9 +164,12 @@ def exp(_: Any, power: Any) -> Any:
         k = builder.fsub(rounded, _VECTOR(rounder))
         r = _fused(builder, k, _VECTOR(-ln2_high), arguments[0])
         r = _fused(builder, k, _VECTOR(-ln2_low), r)
-        series = _VECTOR(1 / math.factorial(13))
-        for degree in reversed(range(13)):
-            series = _fused(builder, series, r, _VECTOR(1 / math.factorial(degree)))
+        # The even and the odd terms are summed apart, so that they do not wait for each other.
+        square, halves = builder.fmul(r, r), [_VECTOR(1 / math.factorial(d)) for d in (12, 13)]
+        for degree in reversed(range(12)):
+            term = _VECTOR(1 / math.factorial(degree))
+            halves[degree % 2] = _fused(builder, halves[degree % 2], square, term)
+        series = _fused(builder, halves[1], r, halves[0])
         scale = builder.shl(builder.bitcast(rounded, _BITS), _BITS(52))
         return builder.fmul(series, builder.bitcast(scale, _VECTOR))
 

@@ -11,7 +11,7 @@ from stream_hmm.hmm.jit import loop
 from stream_hmm.hmm.lanes import LANES, exp, if_greater, in_lanes, load, spread, store
 from stream_hmm.hmm.model import HMM
 from stream_hmm.hmm.observations import Column
-from stream_hmm.hmm.rows import add_into
+from stream_hmm.hmm.rows import add_into, aligned, pad
 from stream_hmm.hmm.steps import scale_down
 from stream_hmm.hmm.terms import Term
 from stream_hmm.hmm.types import Floats, Ints, log
@@ -24,18 +24,24 @@ class Scaled(NamedTuple):
     log_scale: Floats
     steps: Ints
 
+    def at(self, index: Ints) -> "Scaled":
+        """The likelihoods of the steps in `index`."""
+        return self._replace(steps=self.steps[index])
+
     @classmethod
-    def from_logs(cls, log_emission: Floats, index: Ints | None = None) -> "Scaled":
+    def from_logs(cls, log_emission: Floats) -> "Scaled":
         """Overwrites `log_emission`."""
         log_scale = np.empty(len(log_emission))
         _scale_rows(log_emission, log_scale)
-        return cls(log_emission, log_scale, np.arange(len(log_scale)) if index is None else index)
+        return cls(log_emission, log_scale, np.arange(len(log_scale)))
 
 
 def scaled_likelihoods(model: HMM, columns: Sequence[Column]) -> Scaled:
+    """The likelihoods by padded state."""
+    tables = model.padded_arrays().tables
     if not is_lookup(columns):
-        return Scaled.from_logs(log_likelihoods(model, columns))
-    rows = with_missing(model.arrays().tables[0, :, WEIGHT], 1.0)
+        return Scaled.from_logs(log_likelihoods(model, columns, tables))
+    rows = with_missing(tables[0, :, WEIGHT], 1.0)
     return Scaled(rows, np.zeros(len(rows)), columns[0].symbols)
 
 
@@ -51,10 +57,9 @@ def with_missing(rows: Floats, fill: float) -> Floats:
     return extended
 
 
-def log_likelihoods(model: HMM, columns: Sequence[Column]) -> Floats:
-    """ln p(observation | state), (T, states). Independent channels add."""
-    out = np.zeros((len(columns[0]), model.n_states))
-    tables = model.arrays().tables
+def log_likelihoods(model: HMM, columns: Sequence[Column], tables: Floats) -> Floats:
+    """ln p(observation | state), for the states of `tables`. Independent channels add."""
+    out = aligned(len(columns[0]), tables.shape[-1])
     for channel, table, column in zip(model.channels.values(), tables, columns, strict=True):
         if column.values.shape[1] > 1:
             rest = np.arange(len(column))
@@ -65,7 +70,7 @@ def log_likelihoods(model: HMM, columns: Sequence[Column]) -> Floats:
             rest = np.flatnonzero(column.sets.any(axis=1))
         terms, part = channel.terms(), np.zeros((len(rest), model.n_states))
         Assignment(terms, column.take(rest)).add_to(part, terms)
-        out[rest] += part
+        out[rest] += pad(part, copies=True)[:, : out.shape[1]]
     return out
 
 

@@ -1,7 +1,7 @@
 """The multi-space hidden Markov model, as a document that can be written by hand."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from stream_hmm.hmm import emissions
 from stream_hmm.hmm.densities import Density, GaussianMixture
+from stream_hmm.hmm.rows import pad, pad_square
 from stream_hmm.hmm.terms import Term, terms_of_space
 from stream_hmm.hmm.types import Document, Floats, Matrix, Vector, check_distribution, log
 
@@ -110,12 +111,16 @@ class Arrays(NamedTuple):
     log_transition: Floats
     tables: Floats
 
+    def padded(self) -> "Arrays":
+        transition = pad_square(self.transition)
+        return Arrays(pad(self.start), transition, log(transition), pad(self.tables, copies=True))
+
 
 class HMM(Document):
     """Named states, a start distribution, transitions, and channels that are independent
     given the state. A probability of zero is structure: fitting keeps it."""
 
-    __slots__ = ("_arrays",)  # Unlike a private attribute, a slot is not compared or copied.
+    __slots__ = ("_arrays", "_padded")  # Unlike private attributes, not compared or copied.
 
     version: Literal[1] = 1
     states: Names
@@ -150,10 +155,17 @@ class HMM(Document):
 
     def arrays(self) -> Arrays:
         """The model's own arrays, for kernels. Copy one before you change it."""
-        arrays: Arrays | None = getattr(self, "_arrays", None)
+        return self._kept("_arrays", self._build_arrays)
+
+    def padded_arrays(self) -> Arrays:
+        """The same with unreachable states added, up to a multiple of eight, which is faster."""
+        return self._kept("_padded", lambda: self.arrays().padded())
+
+    def _kept(self, slot: str, build: Callable[[], Arrays]) -> Arrays:
+        arrays: Arrays | None = getattr(self, slot, None)
         if arrays is None:
-            arrays = self._build_arrays()
-            object.__setattr__(self, "_arrays", arrays)
+            arrays = build()
+            object.__setattr__(self, slot, arrays)
         return arrays
 
     def _build_arrays(self) -> Arrays:

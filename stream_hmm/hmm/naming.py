@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_hmm.hmm.corpus import Corpus
 from stream_hmm.hmm.inference import expect
-from stream_hmm.hmm.likelihoods import Scaled, log_likelihoods
+from stream_hmm.hmm.likelihoods import log_likelihoods
 from stream_hmm.hmm.model import HMM
 from stream_hmm.hmm.prior import Prior, chain_of
 from stream_hmm.hmm.types import Floats
@@ -67,6 +67,6 @@ def _signature(model: HMM, state: int) -> tuple[object, ...]:
 
 
 def _posterior(model: HMM, corpus: Corpus) -> Floats:
-    start, transition, *_ = model.arrays()
-    likelihoods = Scaled.from_logs(log_likelihoods(model, corpus.columns), corpus.index)
-    return expect(start, transition, likelihoods, corpus.offsets, 0 * corpus.weights).posterior
+    start, transition, _, tables = model.arrays()
+    logs, uncounted = log_likelihoods(model, corpus.columns, tables), 0 * corpus.weights
+    return expect(start, transition, logs, corpus.index, corpus.offsets, uncounted).posterior

@@ -168,7 +168,10 @@ def _values(channel: Channel, given: Any) -> Floats:
         values = values.reshape(len(values), channel.dimension)
     if values.shape[1:] != (channel.dimension,):
         raise ValueError(f"values have the shape {values.shape}, not (T, {channel.dimension})")
-    _refuse(np.abs(values) > LARGEST_VALUE, f"is infinite or beyond {LARGEST_VALUE:g}")
+    _refuse(
+        (values > LARGEST_VALUE) | (values < -LARGEST_VALUE),
+        f"is infinite or beyond {LARGEST_VALUE:g}",
+    )
     return values
 
 

@@ -5,10 +5,20 @@ import math
 import numpy as np
 
 from stream_hmm.hmm.jit import loop, step
-from stream_hmm.hmm.lanes import LANES, in_lanes, load, spread, store
+from stream_hmm.hmm.lanes import (
+    LANES,
+    add_up,
+    any_between,
+    in_lanes,
+    lane,
+    load,
+    multiply_add,
+    spread,
+    store,
+)
 from stream_hmm.hmm.likelihoods import Scaled
-from stream_hmm.hmm.rows import add_into, copy_into
-from stream_hmm.hmm.steps import CLEAR, absorb_scaled, predict_into, to_log, viterbi_into
+from stream_hmm.hmm.rows import add_into, aligned, copy_into
+from stream_hmm.hmm.steps import CLEAR, predict_into, to_log, viterbi_into, weigh
 from stream_hmm.hmm.types import Floats, Ints
 
 
@@ -20,7 +30,7 @@ def forward_pass(
     Without `keep`, only the last is of use, and memory does not grow with T.
     """
     steps = offsets[-1] if keep else 2
-    beliefs, running = np.empty((steps, len(start))), np.empty(steps)
+    beliefs, running = aligned(steps, len(start)), np.empty(steps)
     totals, mask = np.empty(len(offsets) - 1), -1 if keep else 1
     _forward(start, transition, *likelihoods, offsets, mask, beliefs, running, totals)
     return beliefs, running, totals
@@ -39,17 +49,60 @@ def _forward(
     running: Floats,
     totals: Floats,
 ) -> None:
+    """Step t's results go to the row `t & mask`."""
     for s in range(len(totals)):
-        first, total, previous = offsets[s], 0.0, start
-        for t in range(first, offsets[s + 1]):
+        t, steps, total = offsets[s], index[: offsets[s + 1]], 0.0
+        while t < len(steps):
             belief = beliefs[t & mask]
-            if t == first:
+            if t == offsets[s]:
                 copy_into(belief, start)
             else:
-                predict_into(belief, previous, transition)
-            total += log_scale[index[t]] + absorb_scaled(belief, rows[index[t]])
-            running[t & mask], previous = total, belief
+                predict_into(belief, beliefs[(t - 1) & mask], transition)
+            total += log_scale[steps[t]] + to_log(weigh(belief, rows[steps[t]]))
+            running[t & mask] = total
+            if len(start) == LANES:
+                t = _sprint(transition, rows, log_scale, steps, t, mask, beliefs, running)
+                total = running[t & mask]
+            t += 1
         totals[s] = total
+
+
+@step
+def _sprint(
+    transition: Floats,
+    rows: Floats,
+    log_scale: Floats,
+    steps: Ints,
+    t: int,
+    mask: int,
+    beliefs: Floats,
+    running: Floats,
+) -> int:
+    """Go on from step t while nothing is faint, and return the last step taken.
+
+    Eight states fit in registers, and the next step need not wait for them to be normalised.
+    """
+    belief, mass, offset = load(beliefs, (t & mask, 0)), 1.0, running[t & mask]
+    first = t
+    while t + 1 < len(steps):
+        even = odd = spread(0.0)
+        for i in range(0, LANES, 2):
+            even = multiply_add(spread(lane(belief, i)), load(transition, (i, 0)), even)
+            odd = multiply_add(spread(lane(belief, i + 1)), load(transition, (i + 1, 0)), odd)
+        joint = (even + odd) * load(rows, (steps[t + 1], 0))
+        if any_between(spread(0.0), joint, spread(CLEAR)) or add_up(joint) == 0.0:
+            break
+        t += 1
+        belief, mass, offset = joint, add_up(joint), offset + log_scale[steps[t]]
+        if mass < 1e-30:
+            belief, mass, offset = belief * spread(1 / mass), 1.0, offset + math.log(mass)
+        if mask < 0:
+            store(beliefs, (t, 0), belief * spread(1 / mass))
+            running[t] = offset + math.log(mass)
+    if mask > 0 and t > first:
+        store(beliefs, (t & mask, 0), belief * spread(1 / mass))
+        running[t & mask] = offset + math.log(mass)
+    return t
 
 
 def backward_pass(
@@ -82,9 +135,9 @@ def _backward(
         copy_into(future, scratch[2])
         for t in range(offsets[s + 1] - 1, offsets[s], -1):
             after, future = future, after
-            absorb_scaled(after, rows[index[t]])
+            weigh(after, rows[index[t]])
             predict_into(future, after, reverse)
-            absorb_scaled(beliefs[t - 1], future)
+            weigh(beliefs[t - 1], future)
             if weights[s] > 0.0:
                 _count_moves(moves, beliefs[t - 1], transition, after, future, weights[s])
 

@@ -1,8 +1,34 @@
-"""Copying and adding short rows, which NumPy's own forms make slow inside a kernel."""
+"""Short rows of floats, which NumPy's own operations make slow inside a kernel."""
+
+import math
+
+import numpy as np
 
 from stream_hmm.hmm.jit import step
 from stream_hmm.hmm.lanes import LANES, in_lanes, load, spread, store
 from stream_hmm.hmm.types import Floats
+
+
+def aligned(*shape: int) -> Floats:
+    """Zeros that start on a cache line, so that no load of eight has to straddle two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + LANES)
+    first = -(spare.ctypes.data // spare.itemsize) % LANES
+    return spare[first : first + size].reshape(shape)
+
+
+def pad(rows: Floats, copies: bool = False) -> Floats:
+    """A copy with rows of a multiple of eight: filled with zeros, or copies of the last entry."""
+    size = rows.shape[-1]
+    padded = aligned(*rows.shape[:-1], size + -size % LANES)
+    padded[..., :size] = rows
+    if copies:
+        padded[..., size:] = rows[..., -1:]
+    return padded
+
+
+def pad_square(matrix: Floats) -> Floats:
+    return pad(pad(matrix.T).T)
 
 
 @step

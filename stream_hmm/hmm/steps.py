@@ -17,6 +17,7 @@ from stream_hmm.hmm.lanes import (
     add_up,
     any_between,
     exp,
+    highest,
     if_greater,
     in_lanes,
     lane,
@@ -99,8 +100,8 @@ def predict(belief: Floats, transition: Floats, scratch: Floats) -> None:
 
 
 @step
-def absorb_scaled(belief: Floats, likelihood: Floats) -> float:
-    """Like `absorb`, for likelihoods of at most 1 that are stored as a belief's entries are."""
+def weigh(belief: Floats, likelihood: Floats) -> float:
+    """Bayes' rule. The likelihoods, and the evidence returned, are stored as a belief's entries."""
     n, total, faint = len(belief), 0.0, False
     whole = in_lanes(belief, likelihood)
     for i in range(0, whole, LANES):
@@ -112,34 +113,42 @@ def absorb_scaled(belief: Floats, likelihood: Floats) -> float:
         total += joint
         faint |= (joint > 0.0) & (joint < FAINT)
     if faint:
-        return _absorb_faint(belief, likelihood)
+        return _weigh_faint(belief, likelihood)
     if total > 0.0:
         scale = 1.0 / total
         for i in range(0, whole, LANES):
             store(belief, i, load(belief, i) * load(likelihood, i) * spread(scale))
         for i in range(whole, n):
             belief[i] = belief[i] * likelihood[i] * scale
-    return math.log(total)
+    return total
+
+
+@step
+def absorb_scaled(belief: Floats, likelihood: Floats) -> float:
+    """Like `absorb`, for likelihoods of at most 1 that are stored as a belief's entries are."""
+    return to_log(weigh(belief, likelihood))
 
 
 @loop
-def _absorb_faint(belief: Floats, likelihood: Floats) -> float:
+def _weigh_faint(belief: Floats, likelihood: Floats) -> float:
     evidence = -math.inf
     for i in range(len(belief)):
         evidence = log_add(evidence, to_log(belief[i]) + to_log(likelihood[i]))
     for i in range(len(belief)):
         belief[i] = from_log(to_log(belief[i]) + to_log(likelihood[i]) - evidence)
-    return evidence
+    return from_log(evidence)
 
 
 @step
 def scale_down(log_emission: Floats) -> float:
     """Turn log-likelihoods into what `absorb_scaled` takes, and return what was taken out."""
     n, peak = len(log_emission), -1e308
-    for i in range(n):
-        if log_emission[i] > peak:
-            peak = log_emission[i]
     whole = in_lanes(log_emission, log_emission)
+    for i in range(0, whole, LANES):
+        high = highest(load(log_emission, i))
+        peak = high if high > peak else peak
+    for i in range(whole, n):
+        peak = log_emission[i] if log_emission[i] > peak else peak
     for i in range(0, whole, LANES):
         below = load(log_emission, i) - spread(peak)
         if any_between(spread(-math.inf), below, spread(LOG_FAINT)):

@@ -54,7 +54,9 @@ def template(
     start: ArrayLike | None = None,
 ) -> HMM:
     """A model to fit, with even probabilities. Zeros in `transition` and `start` stay zero."""
-    names = [f"s{i}" for i in range(states)] if isinstance(states, int) else list(states)
+    names = (
+        [f"s{i}" for i in range(states)] if isinstance(states, int | np.integer) else list(states)
+    )
     n = len(names)
     if n == 0:
         raise InputError("a model needs at least one state")

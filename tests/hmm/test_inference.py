@@ -97,6 +97,21 @@ def test_a_state_far_below_underflow_comes_back_exactly():
     assert totals[-1] == pytest.approx(-50_000 - 1000 * np.log(2 * np.pi))
 
 
+def test_long_sequences_that_pass_in_and_out_of_faintness_agree_with_logarithms():
+    model = random_model(8, mask=hmm.semi_bakis([3, 3, 2]), x=["gaussian"])
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=1500) * np.where(rng.random(1500) < 0.02, 40, 1)
+    log_transition, scores = model.arrays().log_transition, [np.log(model.start)]
+    for row in hmm.log_emissions(model, values):
+        prior = logsumexp(scores[-1][:, None] + log_transition, axis=0)
+        scores.append(row + (prior if len(scores) > 1 else scores[0]))
+    totals = logsumexp(scores[1:], axis=1)
+    belief, running = hmm.forward(model, values)
+    np.testing.assert_allclose(running, totals, rtol=1e-12)
+    np.testing.assert_allclose(belief, np.exp(scores[1:] - totals[:, None]), atol=1e-9)
+    assert hmm.log_likelihood(model, values)[0] == pytest.approx(totals[-1], rel=1e-12)
+
+
 def test_a_narrow_density_gives_a_positive_log_likelihood():
     model = continuous([hmm.Gaussian(variance=1e-6)])
     assert hmm.log_likelihood(model, [0.0])[0] == pytest.approx(-0.5 * np.log(2e-6 * np.pi))
