@@ -6,18 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_hmm.arrays import Floats, Ints, Records
-from stream_hmm.compiled import compiled, inlined
+from stream_hmm.compiled import compiled
 from stream_hmm.hmm.emissions import add_value
+from stream_hmm.hmm.jit import loop, step
+from stream_hmm.hmm.rows import add_into, clear, copy_into
 from stream_hmm.hmm.steps import absorb, absorb_scaled, predict_into, viterbi_into
 from stream_hmm.search.chain import UNSEEN
 from stream_hmm.search.forecast import adapt, foresee, write_estimates, write_guidance
+from stream_hmm.search.news import announce_phase, notice_struggle, weigh_phases
 from stream_hmm.search.observed import Observed
-from stream_hmm.search.pace import note_duration, note_wait, read_signals
+from stream_hmm.search.pace import count_action, note_duration, read_signals
 from stream_hmm.search.state import (
     HIGH,
     LAST_ACTION,
     LAST_AGE_S,
-    LASTING_ON,
     LOG_LIKELIHOOD,
     MARK_CODE,
     MEAN,
@@ -25,17 +27,15 @@ from stream_hmm.search.state import (
     OUTCOMES,
     P_PHASE,
     PATHS,
-    PHASE,
-    QUERY_CODE,
     QUERY_SAVES,
     SEEN,
-    SEEN_AT_MARK,
     SIGNALS,
     SURPRISE,
     TOTAL,
+    UNTIMED,
     WAIT_HIGH_S,
 )
-from stream_hmm.search.tables import Dynamics, Forecasts, Stretches
+from stream_hmm.search.tables import Dynamics, Tables
 
 _LONGEST_STATED_S = 1e12
 
@@ -53,16 +53,16 @@ class Results(NamedTuple):
         return cls(np.empty((P_PHASE + phases, rows)), np.empty(rows, NEWS), signals)
 
 
-class _Work(NamedTuple):
-    """A copy of the session's row, views of its three vectors, and room to work in."""
+class _Room(NamedTuple):
+    """Scratch space."""
 
-    row: Floats
-    belief: Floats
-    scores: Floats
-    entered_s: Floats
-    scratch: Floats
+    states: Floats
     ones: Floats
     origins: Ints
+    signals: Floats
+    logs: Floats
+    shifts: Floats
+    out: Floats
 
 
 @compiled
@@ -70,164 +70,130 @@ def advance(
     observed: Observed,
     filters: Floats,
     lasting: Records,
-    dynamics: Dynamics,
-    forecasts: Forecasts,
-    stretches: Stretches,
+    tables: Tables,
     struggling_factor: float,
     results: Results,
 ) -> None:
-    """Absorb the last action's duration, take the transition, then absorb the new action."""
-    k, row = dynamics.phase.shape[1], np.empty(filters.shape[1])
-    belief, scores, entered_s = row[PATHS : PATHS + k], row[PATHS + k : -k], row[-k:]
-    work = _Work(row, belief, scores, entered_s, np.empty(k), np.ones(k), np.empty(k, np.int64))
-    out = np.empty(len(results.numbers))
-    logs, shifts = np.empty(len(OUTCOMES)), np.empty(len(OUTCOMES))
-    signals, last_phase = np.empty(len(SIGNALS)), len(out) - P_PHASE - 1
+    """Filter the actions in order, updating each session's rows and filling `results`."""
+    k, outcomes = tables.dynamics.phase.shape[1], len(OUTCOMES)
+    room = _Room(
+        np.empty(k),
+        np.ones(k),
+        np.empty(k, np.int64),
+        np.empty(len(SIGNALS)),
+        np.empty(outcomes),
+        np.empty(outcomes),
+        np.empty(len(results.numbers)),
+    )
+    _advance(observed, filters, lasting, tables, struggling_factor, results, room)
+
+
+@loop
+def _advance(
+    observed: Observed,
+    filters: Floats,
+    lasting: Records,
+    tables: Tables,
+    struggling_factor: float,
+    results: Results,
+    room: _Room,
+) -> None:
+    out = room.out
     for i in range(len(observed.slot)):
-        slot, action, age_s = observed.slot[i], observed.action[i], observed.age_s[i]
-        session = lasting[slot]
-        for column in range(len(row)):
-            row[column] = filters[slot, column]
-        known = action < len(dynamics.known) and dynamics.known[action]
-        stated_s = min(observed.duration_s[i], _LONGEST_STATED_S) if known else np.nan
-        repeated = row[SEEN] > 0 and row[LAST_ACTION] == action
-
-        evidence = 0.0
-        if row[LASTING_ON]:
-            evidence += _absorb_duration(work, age_s - row[LAST_AGE_S], dynamics, stretches)
-        if known or not row[SEEN]:
-            entered = action if known else dynamics.likeliest_start
-            evidence += _move(work, entered, age_s, last_phase, dynamics)
-        if not known:
-            evidence += math.log(UNSEEN)
-        row[LASTING_ON], row[LAST_AGE_S] = known, age_s
-        _count(row, session, action, age_s, stretches)
-
-        held = int(row[LAST_ACTION])
-        read_signals(signals, row, session, age_s, repeated)
-        # The adaptation is always worked out from what was known before the action's duration.
-        for ended in range(1 if math.isnan(stated_s) else 2):
-            if ended:
-                evidence += _absorb_duration(work, stated_s, dynamics, stretches)
-            foresee(logs, belief, held, ended, forecasts)
-            if not ended:
-                adapt(shifts, logs, signals, held, stretches)
-        write_estimates(out, logs, shifts, stated_s)
-        write_guidance(out, belief, held, shifts, forecasts.sums)
+        row, session = filters[observed.slot[i]], lasting[observed.slot[i]]
+        action, age_s, news = observed.action[i], observed.age_s[i], results.news[i]
+        evidence = _observe(row, session, action, age_s, observed.duration_s[i], tables, room)
         row[LOG_LIKELIHOOD] += evidence
         out[TOTAL], out[SURPRISE] = row[LOG_LIKELIHOOD], -evidence
-
-        news = results.news[i]
-        news["phase"] = _weigh_phases(out, belief, held, dynamics.phase)
-        news["previous_phase"], news["waited_s"] = -1, 0
         if action == MARK_CODE or row[SEEN] == 1:
             row[WAIT_HIGH_S] = max(age_s - session["last_mark_s"], 0.0) + out[HIGH]
+
+        belief = _paths(row, len(room.states))[0]
+        news["phase"] = weigh_phases(out, belief, tables.dynamics.phase[int(row[LAST_ACTION])])
+        news["marks"] = session["marks"]
         if not observed.derived[i]:
-            _announce_phase(news, row)
-            _notice_struggle(news, row, session, age_s, struggling_factor)
-        _write(results, i, out, signals)
-        for column in range(len(row)):
-            filters[slot, column] = row[column]
+            announce_phase(news, row)
+            notice_struggle(news, row, session, age_s, struggling_factor)
+        for at in range(len(out)):
+            scale = 1e3 if at <= MEAN or at == QUERY_SAVES else 1e6
+            results.numbers[at, i] = np.rint(out[at] * scale) / scale + 0.0  # Never -0.
+        if i < len(results.signals):
+            copy_into(results.signals[i], room.signals)
 
 
-@inlined
-def _absorb_duration(
-    work: _Work, duration_s: float, dynamics: Dynamics, stretches: Stretches
+@step
+def _observe(
+    row: Floats,
+    session: np.void,
+    action: int,
+    age_s: float,
+    stated_s: float,
+    tables: Tables,
+    room: _Room,
 ) -> float:
-    row, log_emission = work.row, work.scratch
-    action, duration_s = int(row[LAST_ACTION]), min(max(duration_s, 0.0), dynamics.max_gap_s)
-    row[LASTING_ON] = 0
-    note_duration(row, action, duration_s, stretches.usual_log_s[action])
-    for k in range(len(log_emission)):
-        log_emission[k] = 0
-    add_value(log_emission, dynamics.densities, action, duration_s)
-    for k in range(len(log_emission)):
-        work.scores[k] += log_emission[k]
-    return absorb(work.belief, log_emission)
+    """Absorb the last action's duration, move, absorb the new action, and look ahead.
+
+    An action that the model does not know is taken as very unlikely, and leaves the belief alone.
+    """
+    dynamics, forecasts, adaptation = tables
+    known = action < len(dynamics.known) and dynamics.known[action]
+    repeated = row[SEEN] > 0 and row[LAST_ACTION] == action
+    evidence = 0.0 if known else math.log(UNSEEN)
+    if row[UNTIMED]:
+        evidence += _absorb_duration(row, age_s - row[LAST_AGE_S], tables, room)
+    if known or not row[SEEN]:
+        evidence += _move(row, action if known else dynamics.likeliest_start, age_s, dynamics, room)
+    row[UNTIMED], row[LAST_AGE_S] = known, age_s
+    count_action(row, session, action, age_s, adaptation.usual_log_wait_s)
+
+    held, belief = int(row[LAST_ACTION]), _paths(row, len(room.states))[0]
+    read_signals(room.signals, row, session, age_s, repeated)
+    foresee(room.logs, belief, forecasts.cdf[0, held], forecasts.sums[0, held], forecasts.log_times)
+    adapt(room.shifts, room.logs, room.signals, held, adaptation)
+    stated_s = min(stated_s, _LONGEST_STATED_S) if known and stated_s >= 0 else np.nan
+    if stated_s >= 0:
+        evidence += _absorb_duration(row, stated_s, tables, room)
+        foresee(
+            room.logs, belief, forecasts.cdf[1, held], forecasts.sums[1, held], forecasts.log_times
+        )
+    write_estimates(room.out, room.logs, room.shifts, stated_s)
+    write_guidance(room.out, belief, forecasts.sums[0, held], room.shifts)
+    return evidence
 
 
-@inlined
-def _move(work: _Work, action: int, age_s: float, last_phase: int, dynamics: Dynamics) -> float:
+@step
+def _paths(row: Floats, k: int) -> tuple[Floats, Floats, Floats]:
+    return row[PATHS : PATHS + k], row[PATHS + k : PATHS + 2 * k], row[PATHS + 2 * k :]
+
+
+@step
+def _absorb_duration(row: Floats, duration_s: float, tables: Tables, room: _Room) -> float:
+    belief, scores, _ = _paths(row, len(room.states))
+    action, log_emission = int(row[LAST_ACTION]), room.states
+    duration_s = min(max(duration_s, 0.0), tables.dynamics.max_gap_s)
+    row[UNTIMED] = 0
+    note_duration(row, action, duration_s, tables.adaptation.usual_log_s[action])
+    clear(log_emission)
+    add_value(log_emission, tables.dynamics.densities, action, duration_s)
+    add_into(scores, log_emission)
+    return absorb(belief, log_emission)
+
+
+@step
+def _move(row: Floats, action: int, age_s: float, dynamics: Dynamics, room: _Room) -> float:
     """Take the belief and the best paths into the states of `action`."""
-    row, belief, scores, entered_s, scratch, ones, origins = work
-    last = int(row[LAST_ACTION])
+    belief, scores, entered_s = _paths(row, len(room.states))
+    last, before = int(row[LAST_ACTION]), room.states
     if not row[SEEN]:
         last, belief[0], entered_s[0] = len(dynamics.known), 1, np.nan
     row[LAST_ACTION] = action
-    _copy(scratch, belief)
-    predict_into(belief, scratch, dynamics.moves[last, action])
-    _copy(scratch, scores)
-    viterbi_into(scores, scratch, dynamics.log_moves[last, action], origins)
-    _copy(scratch, entered_s)
-    for k in range(len(origins)):
-        before = scratch[origins[k]]
-        enters = math.isnan(before) and dynamics.phase[action, k] == last_phase
-        entered_s[k] = age_s if enters else before
-    return absorb_scaled(belief, ones)
-
-
-@inlined
-def _copy(target: Floats, source: Floats) -> None:
-    for k in range(len(target)):
-        target[k] = source[k]
-
-
-@inlined
-def _count(row: Floats, session: np.void, action: int, age_s: float, stretches: Stretches) -> None:
-    row[SEEN] += 1
-    session["queries"] += action == QUERY_CODE
-    if action == MARK_CODE:
-        if not session["marks"]:
-            session["first_mark_s"] = age_s
-        session["marks"] += 1
-        if row[SEEN] > 1:
-            wait_s = max(age_s - session["last_mark_s"], 0.0)
-            note_wait(row, wait_s, session["marks"], stretches.usual_log_wait_s)
-        session["last_mark_s"], session["struggling"] = age_s, False
-        row[SEEN_AT_MARK] = row[SEEN]
-
-
-@inlined
-def _weigh_phases(out: Floats, belief: Floats, action: int, phase: Ints) -> int:
-    """Write each phase's probability, and return the most probable."""
-    for at in range(P_PHASE, len(out)):
-        out[at] = 0
-    for k in range(len(belief)):
-        out[P_PHASE + phase[action, k]] += belief[k]
-    best = P_PHASE
-    for at in range(P_PHASE + 1, len(out)):
-        best = at if out[at] > out[best] else best
-    return best - P_PHASE
-
-
-@inlined
-def _announce_phase(news: np.void, row: Floats) -> None:
-    if row[PHASE] != news["phase"] + 1:
-        news["previous_phase"], row[PHASE] = row[PHASE] - 1, news["phase"] + 1
-
-
-@inlined
-def _notice_struggle(
-    news: np.void, row: Floats, session: np.void, age_s: float, factor: float
-) -> None:
-    waited_s = age_s - session["last_mark_s"]
-    if waited_s > factor * row[WAIT_HIGH_S] and not session["struggling"]:
-        news["waited_s"] = _rounded(waited_s, 1e3)
-        news["predicted_high_s"] = _rounded(row[WAIT_HIGH_S], 1e3)
-        session["struggling"] = True
-        session["struggles"] += 1
-
-
-@inlined
-def _write(results: Results, i: int, out: Floats, signals: Floats) -> None:
-    for at in range(len(out)):
-        in_seconds = at <= MEAN or at == QUERY_SAVES
-        results.numbers[at, i] = _rounded(out[at], 1e3 if in_seconds else 1e6)
-    if i < len(results.signals):
-        for at in range(len(signals)):
-            results.signals[i, at] = signals[at]
-
-
-@inlined
-def _rounded(value: float, scale: float) -> float:
-    return float(np.rint(value * scale) / scale + 0.0)  # Adding 0 turns -0 into 0.
+    copy_into(before, belief)
+    predict_into(belief, before, dynamics.moves[last, action])
+    copy_into(before, scores)
+    viterbi_into(scores, before, dynamics.log_moves[last, action], room.origins)
+    copy_into(before, entered_s)
+    for k in range(len(before)):
+        earlier = before[room.origins[k]]
+        enters = math.isnan(earlier) and dynamics.phase[action, k] == dynamics.last_phase
+        entered_s[k] = age_s if enters else earlier
+    return absorb_scaled(belief, room.ones)

@@ -64,7 +64,7 @@ class SearchMonitor(Monitor[SearchOutput]):
     def _filter(self, observed: Observed) -> Results:
         table, factor = self.table, self.settings.struggling_factor
         results = Results.empty(len(observed.slot), len(self.model.phases))
-        advance(observed, table.filters, table.lasting, *self._tables, factor, results)
+        advance(observed, table.filters, table.lasting, self._tables, factor, results)
         if observed.derived.any():
             _foresee_stated_marks(observed, results.numbers)
         self._coverage.note(table.lives["serial"][observed.slot], observed, results.numbers)
@@ -86,6 +86,7 @@ class SearchMonitor(Monitor[SearchOutput]):
         if self.settings.emit != "alerts":
             estimate: Fields = {
                 "action": Named(actions, self._actions.names),
+                "marks": news["marks"],
                 "phase": Named(news["phase"], phases),
                 "p_phase": ByName(p_phase, phases),
                 "log_likelihood": numbers[state.TOTAL],
@@ -107,8 +108,8 @@ class SearchMonitor(Monitor[SearchOutput]):
         if len(rows := news["waited_s"].nonzero()[0]):
             struggle: Fields = {
                 "phase": Named(news["phase"][rows], phases),
-                "waited_s": news["waited_s"][rows],
-                "predicted_high_s": news["predicted_high_s"][rows],
+                "waited_s": news["waited_s"][rows].round(3),
+                "predicted_high_s": news["predicted_high_s"][rows].round(3),
                 "query_saves_s": numbers[state.QUERY_SAVES, rows],
             }
             said.append(Said("search.struggling", rows, struggle))

@@ -12,6 +12,8 @@ class SearchEstimate(Envelope):
     session_id: str
     action: str
     """The event's action, after mapping."""
+    marks: int
+    """So far, with those that follow from dwell time."""
     phase: str
     """The most probable phase."""
     p_phase: dict[str, float]

@@ -5,13 +5,15 @@ import math
 import numpy as np
 
 from stream_hmm.arrays import Floats
-from stream_hmm.compiled import inlined
+from stream_hmm.hmm.jit import step
 from stream_hmm.search.state import (
     LAST_DURATION,
+    MARK_CODE,
     MEAN_WAIT,
     N_PACES,
     PACES,
     PATHS,
+    QUERY_CODE,
     RECENT_WAITS,
     SEEN,
     SEEN_AT_MARK,
@@ -22,21 +24,33 @@ _WAIT_RATE = 0.3
 _USUAL_WAITS = 2  # The mean wait starts as if this many usual ones had been seen.
 
 
-@inlined
+@step
 def note_duration(row: Floats, action: int, duration_s: float, usual_log_s: float) -> None:
     row[LAST_DURATION] = math.log(1 + duration_s) - usual_log_s
     pace = PACES + min(action, N_PACES - 1)
     row[pace] += _PACE_RATE * (row[LAST_DURATION] - row[pace])
 
 
-@inlined
-def note_wait(row: Floats, wait_s: float, marks: int, usual_log_wait_s: float) -> None:
-    excess = math.log(1 + wait_s) - usual_log_wait_s
-    row[RECENT_WAITS] += _WAIT_RATE * (excess - row[RECENT_WAITS])
-    row[MEAN_WAIT] += (excess - row[MEAN_WAIT]) / (marks + _USUAL_WAITS)
+@step
+def count_action(
+    row: Floats, session: np.void, action: int, age_s: float, usual_log_wait_s: float
+) -> None:
+    row[SEEN] += 1
+    session["queries"] += action == QUERY_CODE
+    if action != MARK_CODE:
+        return
+    if not session["marks"]:
+        session["first_mark_s"] = age_s
+    session["marks"] += 1
+    if row[SEEN] > 1:
+        excess = math.log(1 + max(age_s - session["last_mark_s"], 0.0)) - usual_log_wait_s
+        row[RECENT_WAITS] += _WAIT_RATE * (excess - row[RECENT_WAITS])
+        row[MEAN_WAIT] += (excess - row[MEAN_WAIT]) / (session["marks"] + _USUAL_WAITS)
+    session["last_mark_s"], session["struggling"] = age_s, False
+    row[SEEN_AT_MARK] = row[SEEN]
 
 
-@inlined
+@step
 def read_signals(
     signals: Floats, row: Floats, session: np.void, age_s: float, repeated: bool
 ) -> None:

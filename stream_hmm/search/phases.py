@@ -93,7 +93,7 @@ def filter_sessions(model: SearchModel, sessions: Sessions) -> Results:
     filters = np.zeros((len(lengths), shape.filter_width))
     lasting = np.zeros(len(lengths), shape.lasting)
     results = Results.empty(len(sessions), len(model.phases), keep_signals=True)
-    advance(observed, filters, lasting, *tables, np.inf, results)
+    advance(observed, filters, lasting, tables, np.inf, results)
     return results
 
 

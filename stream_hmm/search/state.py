@@ -26,7 +26,7 @@ LASTING = np.dtype(
     SEEN_AT_MARK,
     LAST_ACTION,  # The last one that the model knows.
     LAST_AGE_S,
-    LASTING_ON,  # 1 while that action's duration is still to be absorbed.
+    UNTIMED,  # 1 while that action's duration is still to be absorbed.
     LOG_LIKELIHOOD,
     PHASE,  # The one last announced, counting from 1.
     WAIT_HIGH_S,  # The upper end of the interval with which the present wait began.
@@ -61,7 +61,13 @@ LEVELS = (0.1, 0.5, 0.9)
 LOW, MEDIAN, HIGH, MEAN, P_END, QUERY_SAVES, TOTAL, SURPRISE, P_PHASE = range(9)
 
 NEWS = np.dtype(
-    [("phase", "i8"), ("previous_phase", "i8"), ("waited_s", "f8"), ("predicted_high_s", "f8")]
+    [
+        ("marks", "i8"),
+        ("phase", "i8"),
+        ("previous_phase", "i8"),
+        ("waited_s", "f8"),
+        ("predicted_high_s", "f8"),
+    ]
 )
 """Per event. `previous_phase` is -1 unless the phase changed; `waited_s` is 0 unless struggling."""
 

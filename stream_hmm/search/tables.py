@@ -31,6 +31,7 @@ class Dynamics(NamedTuple):
     densities: Floats
     """The HMM's emission table."""
     likeliest_start: int
+    last_phase: int
     max_gap_s: float
 
 
@@ -45,7 +46,7 @@ class Forecasts(NamedTuple):
     """(2, actions, rows, K)."""
 
 
-class Stretches(NamedTuple):
+class Adapting(NamedTuple):
     usual_log_s: Floats
     usual_log_wait_s: float
     lowest: Floats
@@ -59,7 +60,7 @@ class Stretches(NamedTuple):
 class Tables(NamedTuple):
     dynamics: Dynamics
     forecasts: Forecasts
-    stretches: Stretches
+    adaptation: Adapting
 
 
 _LAID_OUT: dict[int, Tables] = {}
@@ -83,13 +84,13 @@ def _lay_out(model: SearchModel) -> Tables:
     return Tables(
         _dynamics(model, chain, places, real),
         _forecasts(chain, places),
-        _stretches(model.adaptation, model.actions),
+        _adapting(model.adaptation, model.actions),
     )
 
 
-def _stretches(fitted: Adaptation, actions: tuple[str, ...]) -> Stretches:
+def _adapting(fitted: Adaptation, actions: tuple[str, ...]) -> Adapting:
     unweighted = np.zeros((len(OUTCOMES), len(SIGNALS)))
-    return Stretches(
+    return Adapting(
         np.array([fitted.usual_log_s.get(action, 0.0) for action in actions]),
         fitted.usual_log_wait_s,
         np.array(fitted.lowest),
@@ -117,6 +118,7 @@ def _dynamics(model: SearchModel, chain: Chain, places: Ints, real: Bools) -> Dy
         log(moves),
         np.array(densities, order="C"),
         int(np.bincount(chain.action, chain.start).argmax()),
+        len(model.phases) - 1,
         model.max_gap_s,
     )
 
