@@ -62,8 +62,7 @@ class Metrics(Collector):
         if receipt.counts.evicted and self._due("evictions"):
             log.warning("keys closed early at max_live_keys", extra={"total": self.counts.evicted})
         if receipt.counts.records and self._due("progress"):
-            lag = sum(status.lag for status in self.health.partitions.values())
-            log.info(str(self.counts), extra={"outputs": self._outputs, "lag": lag})
+            log.info(str(self.counts), extra={"outputs": self._outputs})
 
     def collect(self) -> Iterator[Metric]:
         counts, own = self.counts, [self._deployment]

@@ -43,7 +43,8 @@ def assert_same_as_replay(committed, replayed):
     assert committed.keys() <= replayed.keys()
     for key, expected in replayed.items():
         assert expected[-1]["type"].endswith(".closed")
-        assert committed[key] in (expected, expected[:-1]), f"the outputs of {key} differ"
+        found = committed[key]
+        assert found in (expected, expected[:-1]), f"committed {found}, but replayed {expected}"
 
 
 class Rig:

@@ -1,6 +1,7 @@
 """Whatever would make the results wrong ends the worker, with the cause and the way out."""
 
 import json
+import re
 
 import pytest
 from aiokafka.admin import NewPartitions
@@ -54,6 +55,12 @@ def test_unmapped_actions_are_named(make_rig):
     rig.send_events([event | {"action": "hover"} for event in EVENTS])
     assert "hover (400)" in refusal(rig)
     assert_nothing_written(rig)
+
+
+def test_other_field_names_are_listed_with_the_setting_that_maps_them(make_rig):
+    rig = make_rig()
+    rig.send([(b"%d" % number, b'{"visit": "a", "action": "query"}') for number in range(300)])
+    assert re.search(r"Fields found: visit, action.*\[input\.fields\]", refusal(rig))
 
 
 def test_an_established_deployment_outlasts_any_run_of_bad_records(make_rig):

@@ -206,7 +206,14 @@ def explained() -> Iterator[None]:
 
 def describe(error: BaseException) -> str:
     cause = error.__cause__ if type(error) is errors.KafkaError and error.__cause__ else error
-    return "no answer in time" if isinstance(cause, TimeoutError) else str(cause) or repr(cause)
+    match cause:
+        case TimeoutError():
+            return "no answer in time"
+        case errors.KafkaConnectionError() | errors.NodeNotReadyError():
+            return "no connection to a broker"
+        case errors.ProducerFenced():
+            return "another worker has taken over, or the transaction timed out"
+    return str(cause) or repr(cause)
 
 
 def quieten_client_logs() -> None:

@@ -12,7 +12,7 @@ from stream_hmm.runtime.kafka.membership import Membership
 from stream_hmm.runtime.kafka.partition import Partition, Worker
 from stream_hmm.runtime.kafka.reader import reading
 from stream_hmm.runtime.kafka.retrying import race
-from stream_hmm.runtime.kafka.sampling import Sample, starts_once_usable
+from stream_hmm.runtime.kafka.sampling import Sample, starts_once_usable, warm_up
 from stream_hmm.runtime.kafka.scoring import MonitorFactory
 from stream_hmm.runtime.metrics import Metrics
 
@@ -57,6 +57,8 @@ class Daemon:
                 deployment = await Deployment.prepare(self._config, admin)
                 sample = Sample(self._config, self._make_monitor, deployment.input)
                 await sample.find_starts(reader)
+                first = reader(deployment.input.name, 0)
+                await warm_up(self._config, self._make_monitor, deployment.input, first)
         return deployment, sample
 
     async def _work(self, deployment: Deployment, sample: Sample, thread: Executor) -> None:

@@ -30,6 +30,9 @@ class DeadLetter:
     truncated: bool = False
     """Whether the key or the value had to be cut to fit the dead-letter topic."""
 
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.partition} at offset {self.offset}: {self.reason}"
+
     def record(self, max_bytes: int) -> tuple[bytes | None, bytes | None, Headers]:
         """The key, value and headers, within a topic's limit."""
         room = max(0, max_bytes - _HEADER_ROOM)

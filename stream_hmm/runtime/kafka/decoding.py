@@ -25,8 +25,11 @@ class RecordDecoder:
         schema = config.settings.event_schema()
         self._topic, self._key, self._partitioned = topic, schema.key, partitioned
         self._wire = Decoder(schema, InputSettings())
-        mapped = Decoder(schema, config.input)
-        self._mapped = mapped if mapped.stateless and config.input != InputSettings() else None
+        self._mapped: Decoder | None = None
+        # Any other `[input]` describes what `publish` reads, and it sends the wire format.
+        if config.input != InputSettings() and config.input.format in ("auto", "jsonl"):
+            mapped = Decoder(schema, config.input)
+            self._mapped = mapped if mapped.stateless else None
 
     def decode(self, records: Sequence[Record]) -> Decoded:
         """Rejects are in order, and their positions are indices into `records`."""
@@ -34,8 +37,14 @@ class RecordDecoder:
         decoded = runs[0] if len(runs) == 1 else _joined(runs)
         if self._partitioned and len(decoded.rows):
             decoded = self._without_miskeyed(decoded, records)
-        rejects = sorted(map(_explained, decoded.rejects), key=lambda reject: reject.position)
+        rejects = sorted(
+            map(with_framing_named, decoded.rejects), key=lambda reject: reject.position
+        )
         return replace(decoded, rejects=rejects)
+
+    def diagnosis(self) -> str | None:
+        """Where records were rejected: the fields found in them, and the setting to mend that."""
+        return (self._mapped or self._wire).diagnosis()
 
     def _decode_runs(self, records: Sequence[Record]) -> Iterator[Decoded]:
         if self._mapped is None or not records:
@@ -78,7 +87,7 @@ def _joined(runs: list[Decoded]) -> Decoded:
     return Decoded(pl.concat(run.events for run in runs), counts, rejects, np.concatenate(rows))
 
 
-def _explained(reject: Reject) -> Reject:
+def with_framing_named(reject: Reject) -> Reject:
     if len(reject.raw) > 5 and reject.raw.startswith(b"\0\0"):
         reason = "has Schema Registry framing (a zero byte and a schema id); send plain JSON"
         return replace(reject, reason=reason)

@@ -32,13 +32,13 @@ class Scorer:
     def __init__(self, config: Config, monitor: Monitor[Any], topic: Topic, partition: int) -> None:
         self.monitor = monitor
         self._place = (topic.name, partition)
-        self._decoder = RecordDecoder(config, topic.name, partitioned=topic.partitions > 1)
+        self.decoder = RecordDecoder(config, topic.name, partitioned=topic.partitions > 1)
         self._drift = DriftWatch(monitor, config.drift)
 
     def step(self, records: Sequence[Record]) -> Step:
         if not records:
             return Step(Outputs([], Counts()), Counts(), [], [], [])
-        decoded = self._decoder.decode(records)
+        decoded = self.decoder.decode(records)
         outputs = self.monitor.process_frame(decoded.events)
         self._drift.observe(outputs)
         decoded.counts.add(outputs.counts)

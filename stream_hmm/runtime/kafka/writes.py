@@ -52,8 +52,7 @@ def prepare_writes(
         letters += [DeadLetter("output", key, line, reason, *place) for key, line in oversized]
     if letters:
         parcels.append(pack_dead_letters(deployment.dead_letters, partition, letters))
-    first = letters[0] if letters else None
-    trouble = first and f"{first.topic}/{first.partition} at offset {first.offset}: {first.reason}"
+    trouble = str(letters[0]) if letters else None
     receipt = Receipt(step.counts, outputs, len(letters), step.rejected_rows, trouble)
     return Writes(parcels, checkpoint, receipt, time.perf_counter() - began)
 
