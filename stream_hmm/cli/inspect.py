@@ -29,7 +29,7 @@ def command(model: str, svg: Path | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(describe(found).as_json()))
     else:
-        show_report(describe(found))
+        show_report(describe(found, brief=True))
     if svg:
         write_atomically(svg, draw(hmms_of(found)).encode())
         tell(f"wrote the drawing to {svg}")

@@ -101,7 +101,7 @@ def _names(emission: Floats, symbols: Sequence[str], settings: CustomSettings) -
     for row, phase in zip(emission, np.repeat(np.arange(len(sizes)), sizes), strict=True):
         main = np.argsort(-row, kind="stable")[:_MOST_NAMED]
         name = "+".join(symbols[s] for s in sorted(main) if row[s] >= _NAMED_SHARE * row.max())
-        names.append(f"{phase + 1}: {name}" if len(sizes) > 1 else name)
+        names.append(f"{name}@{phase + 1}" if len(sizes) > 1 else name)
     uses, seen = Counter(names), Counter[str]()
     for place, name in enumerate(names):
         if uses[name] > 1:

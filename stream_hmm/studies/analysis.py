@@ -28,7 +28,7 @@ from stream_hmm.studies.transitions import (
 
 _DIAGRAM = (
     "Circles are hidden states, arrows are transitions, and each box holds what its state emits. "
-    f"Probabilities under {FAINTEST} are not drawn."
+    f"Probabilities under {FAINTEST} are not drawn, but for the likeliest way into a state."
 )
 
 

@@ -15,6 +15,8 @@ from stream_hmm.search.model import SearchModel
 from stream_hmm.stored import ModelFile
 from stream_hmm.stream.report import Cell, Report, Table
 
+_WIDEST_HEADER = 50
+
 
 def find_model(name: str) -> tuple[ModelFile, list[Path | None]]:
     """The model of a monitor or in a model file, and the files that it came from."""
@@ -41,11 +43,11 @@ def _classes(model: RumourModel) -> tuple[str, ...]:
     return ("rumour", *(model.veracity.classes if model.veracity else ()))
 
 
-def describe(model: ModelFile) -> Report:
+def describe(model: ModelFile, *, brief: bool = False) -> Report:
     """What `inspect` prints."""
     tables = dict(_overview(model))
     for name, hmm in hmms_of(model).items():
-        for key, table in hmm_tables(hmm).items():
+        for key, table in hmm_tables(hmm, brief=brief).items():
             title = f"{table.title}: {name}" if name else table.title
             tables[f"{name}.{key}" if name else key] = Table(title, table.rows)
     notes = [f"A {model.monitor} model with the fingerprint {model.fingerprint}."]
@@ -70,14 +72,21 @@ def _overview(model: ModelFile) -> Iterator[tuple[str, Table]]:
         yield "classes", Table("Classes", rows)
 
 
-def hmm_tables(hmm: HMM) -> dict[str, Table]:
+def hmm_tables(hmm: HMM, *, brief: bool = False) -> dict[str, Table]:
+    """`brief` suits a terminal: fewer digits, and numbers for states whose names are too wide."""
     symbolic = next(iter(hmm.channels.values()))
-    origins, moves = ("(start)", *hmm.states), (hmm.start, *hmm.transition)
+    origins = targets = hmm.states
+    if brief and sum(map(len, targets)) > _WIDEST_HEADER:
+        targets = tuple(str(number + 1) for number in range(hmm.n_states))
+        origins = tuple(map("{}. {}".format, targets, origins))
+    digits = 3 if brief else 6
+    emissions = _matrix("state \\ symbol", origins, symbolic.symbols, symbolic.weights, digits)
+    moves = _matrix(
+        "from \\ to", ("(start)", *origins), targets, (hmm.start, *hmm.transition), digits
+    )
     tables = {
-        "emissions": Table(
-            "Emissions", _matrix("state \\ symbol", hmm.states, symbolic.symbols, symbolic.weights)
-        ),
-        "transitions": Table("Transitions", _matrix("from \\ to", origins, hmm.states, moves)),
+        "emissions": Table("Emissions", emissions),
+        "transitions": Table("Transitions", moves),
     }
     if densities := list(_densities(hmm)):
         tables["densities"] = Table("Durations in seconds, and other numbers", densities)
@@ -85,10 +94,10 @@ def hmm_tables(hmm: HMM) -> dict[str, Table]:
 
 
 def _matrix(
-    corner: str, rows: Sequence[str], columns: Sequence[str], values: Matrix
+    corner: str, rows: Sequence[str], columns: Sequence[str], values: Matrix, digits: int
 ) -> list[dict[str, Cell]]:
     return [
-        {corner: name, **{c: round(p, 6) for c, p in zip(columns, row, strict=True)}}
+        {corner: name, **{c: round(p, digits) for c, p in zip(columns, row, strict=True)}}
         for name, row in zip(rows, values, strict=True)
     ]
 

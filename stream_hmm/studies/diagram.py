@@ -7,14 +7,19 @@ to a box of what it emits.
 import cmath
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
+import numpy as np
+
+from stream_hmm.arrays import Floats
 from stream_hmm.hmm import HMM
 from stream_hmm.studies.markup import clipped, element
 
 FAINTEST = 0.05
 """Smaller probabilities are left out."""
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#a8508b", "#b07800", "#3b8db5", "#6b4fbb", "#5f6b76")
+_FAINTEST_WAY_IN = 0.005
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#a8508b", "#b07800", "#3f4a56", "#6b4fbb", "#c2334d")
 _INK, _GREY = "#1c2530", "#6b7682"
 _NODE, _BOX_WIDTH, _LINE, _MOST_LINES = 27, 236, 17, 6
 _HEADING = 44
@@ -70,7 +75,7 @@ class _Ring:
         ranked = sorted(
             zip(channel.symbols, channel.weights[state], strict=True), key=lambda s: -s[1]
         )
-        means = {s: f"{each[state].mean:,.1f} s" for s, each in channel.densities.items()}
+        means = {s: _seconds(each[state].mean) for s, each in channel.densities.items()}
         shown = [ranked[0], *(pair for pair in ranked[1:_MOST_LINES] if pair[1] >= FAINTEST)]
         return [(symbol, p, means.get(symbol, "")) for symbol, p in shown]
 
@@ -82,12 +87,7 @@ class _Ring:
         return self._nodes[state] + out * (_NODE + 56) + reach
 
     def elements(self) -> Iterator[Element]:
-        moves = [
-            (origin, target, p)
-            for origin, row in enumerate(self._hmm.transition)
-            for target, p in enumerate(row)
-            if p >= FAINTEST
-        ]
+        moves = _moves(np.array(self._hmm.transition))
         for state in range(self._hmm.n_states):
             yield from self._box(state)
         curves = [self._curve(origin, target) for origin, target, _ in moves]
@@ -114,7 +114,9 @@ class _Ring:
             far = [start + (_NODE + 44) * side for side in sides]
             return [start + _NODE * sides[0], *far, start + (_NODE + 9) * sides[1]]
         bulge = _unit(end - start) * -1j * (16 + 0.06 * abs(end - start))
-        bends = [start + (end - start) * share + bulge for share in (1 / 3, 2 / 3)]
+        # An arrow that passes other states keeps inside the ring, clear of them.
+        inward = 1 if abs(origin - target) in (1, len(self._nodes) - 1) else 0.75
+        bends = [inward * (start + (end - start) * share) + bulge for share in (1 / 3, 2 / 3)]
         leave, arrive = _unit(bends[0] - start), _unit(bends[1] - end)
         return [start + _NODE * leave, *bends, end + (_NODE + 11) * arrive]
 
@@ -129,9 +131,9 @@ class _Ring:
             "rect", x=corner.real, y=corner.imag, **size, rx=6, fill="white", stroke=colour
         )
         name, label = self._hmm.states[state], self._label(state)
-        title = clipped(name if label == name else f"{label}  {name}", 27)
+        title = clipped(name if label == name else f"{label}. {name}", 27)
         yield _text(title, corner + (10 + 15j), size=13, anchor="start", fill=colour, bold=True)
-        start = f"starts {self._hmm.start[state]:.2f} of the time"
+        start = f"start {self._hmm.start[state]:.2f}"
         yield _text(start, corner + (10 + 31j), size=11, anchor="start", fill=_GREY)
         for line, (symbol, p, mean) in enumerate(self._lines[state]):
             left = corner + complex(10, 49 + _LINE * line)
@@ -142,6 +144,16 @@ class _Ring:
             yield _text(clipped(symbol, 17 if mean else 24), left, anchor="start")
             yield _text(mean, left + _BOX_WIDTH - 56, anchor="end", fill=_GREY)
             yield _text(f"{p:.2f}", left + _BOX_WIDTH - 20, anchor="end")
+
+
+def _moves(transition: Floats) -> list[tuple[int, int, float]]:
+    """The likely transitions, and the likeliest way into each state, so that none seems cut off."""
+    entering = transition - np.diag(transition.diagonal())
+    likeliest = (entering == entering.max(axis=0)) & (entering >= _FAINTEST_WAY_IN)
+    return [
+        (i, j, transition[i, j])
+        for i, j in np.argwhere((transition >= FAINTEST) | likeliest).tolist()
+    ]
 
 
 def _arrow(curve: list[complex], p: float, colour: str) -> Iterator[Element]:
@@ -180,6 +192,10 @@ def _text(
     style |= {"stroke": "white", "stroke_width": "5", "paint_order": "stroke"} if halo else {}
     place = {"x": at.real, "y": at.imag + 0.35 * size}
     return element("text", text, **place, font_size=size, text_anchor=anchor, fill=fill, **style)
+
+
+def _seconds(mean: Any) -> str:
+    return f"{mean:,.0f} s" if mean >= 10 else f"{mean:.2g} s"
 
 
 def _colour(state: int) -> str:

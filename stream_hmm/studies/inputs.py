@@ -24,18 +24,21 @@ class _WithStudyFields(CustomSettings):
 
 
 def custom_settings(config: Config) -> CustomSettings:
-    """The `[custom]` table, or for a search monitor, one with its actions and their durations."""
+    """The `[custom]` table, which under a search monitor starts from its actions."""
     if config.monitor == "custom" and config.custom:
         return config.custom
     search = config.search
     if search.mark_after_dwell_s:
         raise InputError("a study reads actions as they are logged: leave out mark_after_dwell_s")
     durations = search.training.durations
-    return CustomSettings(
-        symbols=dict.fromkeys(ACTIONS, ()) | search.actions,
-        duration=None if durations == "none" else durations,
-        idle_timeout_s=search.idle_timeout_s,
-    )
+    implied = {
+        "symbols": dict.fromkeys(ACTIONS, ())
+        | search.model_dump(exclude_unset=True).get("actions", {}),
+        "duration": None if durations == "none" else durations,
+        "idle_timeout_s": search.idle_timeout_s,
+    }
+    given = config.custom.model_dump(exclude_unset=True) if config.custom else {}
+    return CustomSettings.model_validate(implied | given)
 
 
 def reading_config(config: Config) -> Config:

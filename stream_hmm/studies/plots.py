@@ -87,8 +87,8 @@ def calibration(quantiles: Mapping[str, Floats]) -> Figure:
 
 @_as_svg
 def differences(rows: Rows, columns: Sequence[str]) -> Figure:
-    """Each group's mean, for the transitions with the smallest p."""
-    rows = sorted(rows, key=lambda row: 2 if row["p"] is None else row["p"])[:_MOST_LINES]
+    """Each group's mean, for the first rows."""
+    rows = rows[:_MOST_LINES]
     figure = Figure((8.6, 1.1 + 0.3 * len(rows)))
     axes, places = figure.subplots(), np.arange(len(rows))
     means = np.array([[row[column] for row in rows] for column in columns], dtype=float)

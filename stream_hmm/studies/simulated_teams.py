@@ -103,9 +103,7 @@ def _pair(model: HMM, rng: np.random.Generator) -> list[_Step]:
 def _rating(states: list[int], rng: np.random.Generator) -> float:
     """From 1 to 7, and higher for a member who often goes on from HD to HQ."""
     moves = [after == _HQ for before, after in pairwise(states) if before == _HD]
-    return float(
-        np.clip(np.rint(1.5 + 5 * (np.mean(moves) if moves else 0.5) + rng.normal(0, 0.5)), 1, 7)
-    )
+    return float(np.clip(np.rint(rng.normal(8 * np.mean(moves) if moves else 4, 0.4)), 1, 7))
 
 
 def _events(steps: list[_Step], team: str, rng: np.random.Generator) -> Iterator[dict[str, Any]]:

@@ -63,7 +63,8 @@ def count_transitions(hmm: HMM, sequences: Sequences) -> Transitions:
 def session_exhibit(transitions: Transitions, fields: Sequence[str]) -> Exhibit:
     sessions, states = transitions.sessions, transitions.states
     named = dict.fromkeys(["session_id", "team", "user", "task", *fields])
-    table = sessions.select(name for name in named if sessions[name].count()).with_columns(
+    known = [sessions[name] for name in named if name in sessions and sessions[name].count()]
+    table = pl.DataFrame(known).with_columns(
         pl.Series(f"{states[i]} → {states[j]}", transitions.shares(i, j), nan_to_null=True)
         for i, j in np.argwhere(transitions.counts.sum(axis=0)).tolist()
     )
@@ -87,7 +88,7 @@ def difference_exhibit(transitions: Transitions, field: str, alpha: float) -> Ex
         )
         return Exhibit(name, Table(title, []), findings=(reason,))
     common = transitions.common()
-    rows = with_holm([_difference(transitions, n, common[n], field, groups) for n in common], alpha)
+    rows = _ranked([_difference(transitions, n, common[n], field, groups) for n in common], alpha)
     differing = [str(row["transition"]) for row in rows if row["significant"]]
     findings = [f"{_share(differing, rows)} transitions differ by {field}{_listed(differing)}"]
     if small := [value for value in everyone if value not in groups]:
@@ -95,7 +96,7 @@ def difference_exhibit(transitions: Transitions, field: str, alpha: float) -> Ex
     method = (
         "The mean probability of each common transition in each group, and a GEE test of whether "
         "the means are equal, with sessions clustered by team or user. p_holm is corrected for the "
-        "number of tests."
+        "number of tests. A difference is the first group's mean less the second's."
     )
     figure = plots.differences(rows, [f"{field} {value}" for value in groups]) if rows else None
     return Exhibit(name, Table(title, rows), method, tuple(findings), figure)
@@ -137,12 +138,13 @@ def link_exhibit(
                 row
                 | {"slope": found.estimate, "standard_error": found.standard_error, "p": found.p}
             )
-    rows = sorted(with_holm(rows, alpha), key=lambda row: 2.0 if row["p"] is None else row["p"])
+    rows = _ranked(rows, alpha)
     linked = [_spelt(**row) for row in rows if row["significant"]]
     method = (
         "A GEE regression of each outcome on each common transition's probability"
         + (f", within each {' and '.join(controls)}" if controls else "")
         + ". p_holm is corrected for the number of tests. A link is a correlation, not a cause."
+        + " wld is the weighted likelihood of discovery." * ("wld" in outcomes)
     )
     finding = f"{_share(linked, rows)} links to outcomes are significant{_listed(linked)}"
     return Exhibit("links", Table("Links to outcomes", rows), method, (finding,))
@@ -156,6 +158,10 @@ def _link(
     others = (cell[:, None] == np.unique(cell)).astype(float)
     df = transitions.clusters(known) - 1 - others.shape[1]
     return effect(values[known], shares[known, None], others, transitions.cluster[known], df)
+
+
+def _ranked(rows: list[dict[str, Cell]], alpha: float) -> list[dict[str, Cell]]:
+    return sorted(with_holm(rows, alpha), key=lambda row: (row["p"] is None, row["p"] or 0))
 
 
 def _spelt(outcome: Cell, transition: Cell, slope: Cell, **_: Cell) -> str:

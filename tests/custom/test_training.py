@@ -44,7 +44,7 @@ def test_the_topology_keeps_its_zeros():
 
 def test_phases_are_not_returned_to():
     fitted = trained(LOG, states=4, topology="semi-bakis")[0].hmm
-    assert [name[0] for name in fitted.states] == ["1", "1", "2", "2"]
+    assert [name.split("@")[1][0] for name in fitted.states] == ["1", "1", "2", "2"]
     assert not np.array(fitted.transition)[2:, :2].any()
 
 
