@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_hmm.arrays import Floats, Ints, Records
-from stream_hmm.compiled import compiled
+from stream_hmm.compiled import inlined
 from stream_hmm.hmm.emissions import add_value
 from stream_hmm.hmm.jit import loop, step
 from stream_hmm.hmm.rows import add_into, clear, copy_into
 from stream_hmm.hmm.steps import absorb, absorb_scaled, predict_into, viterbi_into
 from stream_hmm.search.chain import UNSEEN
 from stream_hmm.search.forecast import adapt, foresee, write_estimates, write_guidance
+from stream_hmm.search.model import SearchModel
 from stream_hmm.search.news import announce_phase, notice_struggle, weigh_phases
 from stream_hmm.search.observed import Observed
 from stream_hmm.search.pace import count_action, note_duration, read_signals
@@ -20,6 +21,7 @@ from stream_hmm.search.state import (
     HIGH,
     LAST_ACTION,
     LAST_AGE_S,
+    LASTING,
     LOG_LIKELIHOOD,
     MARK_CODE,
     MEAN,
@@ -35,7 +37,8 @@ from stream_hmm.search.state import (
     UNTIMED,
     WAIT_HIGH_S,
 )
-from stream_hmm.search.tables import Dynamics, Tables
+from stream_hmm.search.tables import Dynamics, Tables, tables_of
+from stream_hmm.stream.keys import Layout
 
 _LONGEST_STATED_S = 1e12
 
@@ -47,45 +50,44 @@ class Results(NamedTuple):
     signals: Floats
     """(actions observed, signals), if they are to be kept."""
 
-    @classmethod
-    def empty(cls, rows: int, phases: int, keep_signals: bool = False) -> "Results":
-        signals = np.empty((rows if keep_signals else 0, len(SIGNALS)))
-        return cls(np.empty((P_PHASE + phases, rows)), np.empty(rows, NEWS), signals)
-
 
 class _Room(NamedTuple):
     """Scratch space."""
 
-    states: Floats
     ones: Floats
     origins: Ints
+    states: Floats
     signals: Floats
     logs: Floats
     shifts: Floats
     out: Floats
 
 
-@compiled
-def advance(
-    observed: Observed,
-    filters: Floats,
-    lasting: Records,
-    tables: Tables,
-    struggling_factor: float,
-    results: Results,
-) -> None:
-    """Filter the actions in order, updating each session's rows and filling `results`."""
-    k, outcomes = tables.dynamics.phase.shape[1], len(OUTCOMES)
-    room = _Room(
-        np.empty(k),
-        np.ones(k),
-        np.empty(k, np.int64),
-        np.empty(len(SIGNALS)),
-        np.empty(outcomes),
-        np.empty(outcomes),
-        np.empty(len(results.numbers)),
-    )
-    _advance(observed, filters, lasting, tables, struggling_factor, results, room)
+class SessionFilter:
+    """The kernel for one model."""
+
+    def __init__(self, model: SearchModel, struggling_factor: float = math.inf) -> None:
+        self.tables = tables_of(model)
+        k = self.tables.dynamics.phase.shape[1]
+        self.layout = Layout(LASTING, PATHS + 3 * k)
+        self._struggling_factor = struggling_factor
+        sizes = (k, len(SIGNALS), len(OUTCOMES), len(OUTCOMES), P_PHASE + len(model.phases))
+        self._room = _Room(np.ones(k), np.empty(k, np.int64), *map(np.empty, sizes))
+
+    def advance(
+        self, observed: Observed, filters: Floats, lasting: Records, *, keep_signals: bool = False
+    ) -> Results:
+        """Filter the actions in order, and update their sessions' state."""
+        rows = len(observed.slot)
+        results = Results(
+            np.empty((len(self._room.out), rows)),
+            np.empty(rows, NEWS),
+            np.empty((rows if keep_signals else 0, len(SIGNALS))),
+        )
+        _advance(
+            observed, filters, lasting, self.tables, self._struggling_factor, results, self._room
+        )
+        return results
 
 
 @loop
@@ -121,7 +123,7 @@ def _advance(
             copy_into(results.signals[i], room.signals)
 
 
-@step
+@inlined
 def _observe(
     row: Floats,
     session: np.void,
@@ -140,7 +142,7 @@ def _observe(
     repeated = row[SEEN] > 0 and row[LAST_ACTION] == action
     evidence = 0.0 if known else math.log(UNSEEN)
     if row[UNTIMED]:
-        evidence += _absorb_duration(row, age_s - row[LAST_AGE_S], tables, room)
+        evidence += _take_duration(row, age_s - row[LAST_AGE_S], tables, room)
     if known or not row[SEEN]:
         evidence += _move(row, action if known else dynamics.likeliest_start, age_s, dynamics, room)
     row[UNTIMED], row[LAST_AGE_S] = known, age_s
@@ -152,7 +154,7 @@ def _observe(
     adapt(room.shifts, room.logs, room.signals, held, adaptation)
     stated_s = min(stated_s, _LONGEST_STATED_S) if known and stated_s >= 0 else np.nan
     if stated_s >= 0:
-        evidence += _absorb_duration(row, stated_s, tables, room)
+        evidence += _take_duration(row, stated_s, tables, room)
         foresee(
             room.logs, belief, forecasts.cdf[1, held], forecasts.sums[1, held], forecasts.log_times
         )
@@ -166,20 +168,26 @@ def _paths(row: Floats, k: int) -> tuple[Floats, Floats, Floats]:
     return row[PATHS : PATHS + k], row[PATHS + k : PATHS + 2 * k], row[PATHS + 2 * k :]
 
 
-@step
-def _absorb_duration(row: Floats, duration_s: float, tables: Tables, room: _Room) -> float:
-    belief, scores, _ = _paths(row, len(room.states))
-    action, log_emission = int(row[LAST_ACTION]), room.states
-    duration_s = min(max(duration_s, 0.0), tables.dynamics.max_gap_s)
-    row[UNTIMED] = 0
+@inlined
+def _take_duration(row: Floats, duration_s: float, tables: Tables, room: _Room) -> float:
+    action, duration_s = int(row[LAST_ACTION]), min(max(duration_s, 0.0), tables.dynamics.max_gap_s)
     note_duration(row, action, duration_s, tables.adaptation.usual_log_s[action])
+    return _absorb_duration(row, action, duration_s, tables.dynamics.densities, room.states)
+
+
+@loop
+def _absorb_duration(
+    row: Floats, action: int, duration_s: float, densities: Floats, log_emission: Floats
+) -> float:
+    belief, scores, _ = _paths(row, len(log_emission))
+    row[UNTIMED] = 0
     clear(log_emission)
-    add_value(log_emission, tables.dynamics.densities, action, duration_s)
+    add_value(log_emission, densities, action, duration_s)
     add_into(scores, log_emission)
     return absorb(belief, log_emission)
 
 
-@step
+@inlined
 def _move(row: Floats, action: int, age_s: float, dynamics: Dynamics, room: _Room) -> float:
     """Take the belief and the best paths into the states of `action`."""
     belief, scores, entered_s = _paths(row, len(room.states))

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from stream_hmm.arrays import Floats
-from stream_hmm.hmm.jit import step
+from stream_hmm.hmm.jit import loop, step
 from stream_hmm.search.state import HIGH, LEVELS, LOW, MEAN, MEDIAN, P_END, QUERY_SAVES
 from stream_hmm.search.tables import (
     CHANCE,
@@ -25,12 +25,12 @@ _LEAST_QUERY_CHANCE = 1e-6  # Below this, the model has never seen a query follo
 _LARGEST_SHIFT = 30.0
 
 
-@step
+@loop
 def foresee(logs: Floats, belief: Floats, cdf: Floats, sums: Floats, log_times: Floats) -> None:
     """Write the HMM's own outcomes, from one action's part of the tables."""
-    chance = _expectation(sums, CHANCE, belief)
+    chance = _expectation(sums[CHANCE], belief)
     logs[LOW], logs[MEDIAN], logs[HIGH] = _quantiles(belief, chance, cdf, log_times)
-    logs[MEAN] = math.log(1 + _expectation(sums, WAIT, belief) / chance)
+    logs[MEAN] = math.log(1 + _expectation(sums[WAIT], belief) / chance)
     logs[P_END] = math.log(max(1 - chance, LEAST_P_END) / chance)
 
 
@@ -63,19 +63,19 @@ def write_estimates(out: Floats, logs: Floats, shifts: Floats, stated_s: float) 
 @step
 def write_guidance(out: Floats, belief: Floats, sums: Floats, shifts: Floats) -> None:
     """Compare the waits that follow this action if the next is a query, and if it is not."""
-    query_chance = _expectation(sums, QUERY_CHANCE, belief)
-    after_query = _expectation(sums, QUERY_WAIT, belief) / query_chance
-    other_chance = _expectation(sums, OTHER_CHANCE, belief)
-    saved = _expectation(sums, OTHER_WAIT, belief) / other_chance - after_query
+    query_chance = _expectation(sums[QUERY_CHANCE], belief)
+    after_query = _expectation(sums[QUERY_WAIT], belief) / query_chance
+    other_chance = _expectation(sums[OTHER_CHANCE], belief)
+    saved = _expectation(sums[OTHER_WAIT], belief) / other_chance - after_query
     seen = query_chance > _LEAST_QUERY_CHANCE
     out[QUERY_SAVES] = saved * math.exp(shifts[MEAN]) if seen else np.nan
 
 
 @step
-def _expectation(table: Floats, row: int, belief: Floats) -> float:
+def _expectation(values: Floats, belief: Floats) -> float:
     total = 0.0
     for k in range(len(belief)):
-        total += belief[k] * table[row, k]
+        total += belief[k] * values[k]
     return total
 
 
@@ -88,9 +88,9 @@ def _quantiles(
     low = median = high = 0
     reach = len(times) // 2
     while reach:
-        low += reach * (_expectation(cdf, low + reach, belief) < low_level)
-        median += reach * (_expectation(cdf, median + reach, belief) < median_level)
-        high += reach * (_expectation(cdf, high + reach, belief) < high_level)
+        low += reach * (_expectation(cdf[low + reach], belief) < low_level)
+        median += reach * (_expectation(cdf[median + reach], belief) < median_level)
+        high += reach * (_expectation(cdf[high + reach], belief) < high_level)
         reach //= 2
     return (
         _between(belief, low, low_level, cdf, times),
@@ -101,7 +101,7 @@ def _quantiles(
 
 @step
 def _between(belief: Floats, at: int, level: float, cdf: Floats, times: Floats) -> float:
-    below = _expectation(cdf, at, belief)
-    above = _expectation(cdf, at + 1, belief)
+    below = _expectation(cdf[at], belief)
+    above = _expectation(cdf[at + 1], belief)
     share = (level - below) / (above - below) if level > below else 0.0
     return float(times[at] + share * (times[at + 1] - times[at]))

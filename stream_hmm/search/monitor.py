@@ -6,12 +6,11 @@ from stream_hmm.arrays import Floats, Ints, Records
 from stream_hmm.search import state
 from stream_hmm.search.actions import ActionMap
 from stream_hmm.search.coverage import Coverage
-from stream_hmm.search.filtering import Results, advance
+from stream_hmm.search.filtering import Results, SessionFilter
 from stream_hmm.search.model import SearchModel
 from stream_hmm.search.observed import Observed, with_dwell_marks
 from stream_hmm.search.outputs import SearchOutput
 from stream_hmm.search.settings import SearchSettings
-from stream_hmm.search.tables import tables_of
 from stream_hmm.stream.columns import ByName, Fields, Named
 from stream_hmm.stream.counts import Counts
 from stream_hmm.stream.events import Events
@@ -36,11 +35,10 @@ class SearchMonitor(Monitor[SearchOutput]):
     ) -> None:
         self.model = model or SearchModel.bundled()
         self.settings = settings or SearchSettings()
-        self._tables = tables_of(self.model)
+        self._filter = SessionFilter(self.model, self.settings.struggling_factor)
         self._actions = ActionMap(self.settings, self.model.actions)
         self._coverage = Coverage()
-        layout = state.layout(self._tables.dynamics.phase.shape[1])
-        super().__init__(self.model, self.settings, layout)
+        super().__init__(self.model, self.settings, self._filter.layout)
 
     def remarks(self) -> list[str]:
         return self._coverage.remarks()
@@ -56,25 +54,24 @@ class SearchMonitor(Monitor[SearchOutput]):
             steps["slot"].copy(), steps["age_s"].copy(), batch.codes, durations, derived
         )
         if dwell_s is None:
-            numbers, news, _ = self._filter(events)
+            numbers, news, _ = self._advance(events)
         else:
-            numbers, news = self._filter_with_dwell(events, steps["gap_s"].copy(), dwell_s)
+            numbers, news = self._advance_with_dwell(events, steps["gap_s"].copy(), dwell_s)
         return self._say(batch.codes, numbers, news), numbers[state.SURPRISE]
 
-    def _filter(self, observed: Observed) -> Results:
-        table, factor = self.table, self.settings.struggling_factor
-        results = Results.empty(len(observed.slot), len(self.model.phases))
-        advance(observed, table.filters, table.lasting, self._tables, factor, results)
+    def _advance(self, observed: Observed) -> Results:
+        table = self.table
+        results = self._filter.advance(observed, table.filters, table.lasting)
         if observed.derived.any():
             _foresee_stated_marks(observed, results.numbers)
         self._coverage.note(table.lives["serial"][observed.slot], observed, results.numbers)
         return results
 
-    def _filter_with_dwell(
+    def _advance_with_dwell(
         self, events: Observed, gap_s: Floats, dwell_s: float
     ) -> tuple[Floats, Records]:
         observed, source = with_dwell_marks(events, gap_s, dwell_s, self.table.lasting)
-        numbers, news, _ = self._filter(observed)
+        numbers, news, _ = self._advance(observed)
         surprise = np.bincount(source, numbers[state.SURPRISE])
         numbers = numbers[:, ~observed.derived]
         numbers[state.SURPRISE] = surprise
@@ -120,7 +117,9 @@ class SearchMonitor(Monitor[SearchOutput]):
         rows = self.table.filters[slots]
         _, scores, entered_s = np.split(rows[:, state.PATHS :], 3, axis=1)
         seen, best = rows[:, state.SEEN] > 0, scores.argmax(axis=1)
-        phase = self._tables.dynamics.phase[rows[:, state.LAST_ACTION].astype(np.int64), best]
+        phase = self._filter.tables.dynamics.phase[
+            rows[:, state.LAST_ACTION].astype(np.int64), best
+        ]
         duration_s = (lives["last"] - lives["opened"]) / 1e6
         transition_s = np.where(seen, entered_s[np.arange(len(slots)), best], np.nan)
         # A mark that follows from a stated duration can lie past the last event.

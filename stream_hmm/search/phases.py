@@ -8,13 +8,12 @@ from stream_hmm.arrays import Floats, Ints
 from stream_hmm.hmm import HMM, Gaussian, fit, log_likelihood, viterbi
 from stream_hmm.search.chain import Chain
 from stream_hmm.search.events import MARK
-from stream_hmm.search.filtering import Results, advance
+from stream_hmm.search.filtering import Results, SessionFilter
 from stream_hmm.search.model import Duration, SearchModel
 from stream_hmm.search.observed import Observed
 from stream_hmm.search.sessions import Sessions
-from stream_hmm.search.state import P_PHASE, layout
+from stream_hmm.search.state import P_PHASE
 from stream_hmm.search.structure import Structure
-from stream_hmm.search.tables import tables_of
 
 _ITERATIONS, _TRIAL_ITERATIONS = 100, 12
 _TOLERANCE = 1e-4
@@ -80,8 +79,7 @@ def hold_out(structure: Structure, sessions: Sessions) -> HeldOut:
 
 def filter_sessions(model: SearchModel, sessions: Sessions) -> Results:
     """What the monitor's kernel makes of each action before its duration is known."""
-    tables = tables_of(model)
-    shape = layout(tables.dynamics.phase.shape[1])
+    kernel = SessionFilter(model)
     lengths = sessions.lengths
     observed = Observed(
         np.arange(len(lengths)).repeat(lengths),
@@ -90,11 +88,9 @@ def filter_sessions(model: SearchModel, sessions: Sessions) -> Results:
         np.full(len(sessions), np.nan),
         sessions["derived"],
     )
-    filters = np.zeros((len(lengths), shape.filter_width))
-    lasting = np.zeros(len(lengths), shape.lasting)
-    results = Results.empty(len(sessions), len(model.phases), keep_signals=True)
-    advance(observed, filters, lasting, tables, np.inf, results)
-    return results
+    filters = np.zeros((len(lengths), kernel.layout.filter_width))
+    lasting = np.zeros(len(lengths), kernel.layout.lasting)
+    return kernel.advance(observed, filters, lasting, keep_signals=True)
 
 
 def _phase_evidence(sessions: Sessions, lateness: Floats) -> float:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from stream_hmm.search.events import ABSTRACT, ACTIONS, MARK, QUERY
-from stream_hmm.stream.keys import Layout
 
 QUERY_CODE, ABSTRACT_CODE, MARK_CODE = map(ACTIONS.index, (QUERY, ABSTRACT, MARK))
 
@@ -70,7 +69,3 @@ NEWS = np.dtype(
     ]
 )
 """Per event. `previous_phase` is -1 unless the phase changed; `waited_s` is 0 unless struggling."""
-
-
-def layout(states_per_action: int) -> Layout:
-    return Layout(LASTING, PATHS + 3 * states_per_action)
