@@ -131,12 +131,17 @@ def absorb_scaled(belief: Floats, likelihood: Floats) -> float:
 
 @loop
 def _weigh_faint(belief: Floats, likelihood: Floats) -> float:
-    evidence = -math.inf
+    peak, total = -math.inf, 0.0
     for i in range(len(belief)):
-        evidence = log_add(evidence, to_log(belief[i]) + to_log(likelihood[i]))
+        belief[i] = to_log(belief[i]) + to_log(likelihood[i])
+        peak = belief[i] if belief[i] > peak else peak
     for i in range(len(belief)):
-        belief[i] = from_log(to_log(belief[i]) + to_log(likelihood[i]) - evidence)
-    return from_log(evidence)
+        belief[i] -= peak
+        total += math.exp(belief[i])
+    log_total = math.log(total)
+    for i in range(len(belief)):
+        belief[i] = from_log(belief[i] - log_total)
+    return from_log(peak + log_total)
 
 
 @step

@@ -79,6 +79,12 @@ def test_the_largest_emission_may_belong_to_an_unreachable_state():
     assert belief.tolist() == [[1, 0]]
 
 
+def test_a_belief_sums_to_one_after_any_outlier():
+    densities = [hmm.Gaussian(), hmm.Gaussian(), hmm.Gaussian(variance=100)]
+    model = continuous(densities, start=[0.5, 0.5, 0])
+    np.testing.assert_allclose(hmm.forward(model, [1e12]).belief, [[0.5, 0.5, 0]])
+
+
 def test_events_after_a_gap_of_a_month_still_move_the_belief():
     model = continuous([hmm.Exponential(rate=1), hmm.Exponential(rate=0.01)])
     belief, totals = hmm.forward(model, [30 * 86400, 0.1, 0.1])
