@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_hmm.arrays import Bools, Floats, Ints, Records
-from stream_hmm.compiled import compiled, inlined
+from stream_hmm.compiled import inlined
 from stream_hmm.hmm import absorb_symbol, absorb_value, predict
+from stream_hmm.hmm.jit import loop
 from stream_hmm.rumours.model import CHANNELS, ClassFilter
 from stream_hmm.rumours.posts import STANCES
 from stream_hmm.rumours.reading import Readings
@@ -78,8 +79,12 @@ class Filters:
         """Count each post in its slot of `rows`. `shift` adds to the first classifier's prior."""
         state = rows.reshape(len(rows), len(self._rules), -1)
         observed = (readings.source, readings.stance, readings.text, readings.author)
-        models = (self._starts, self._transitions, self._tables, self._rules)
-        return Scores(*_advance(state, steps, *observed, *models, float(shift)))
+        models, posts = (self._starts, self._transitions, self._tables), len(steps)
+        tables = [np.empty((posts, width)) for width in (len(self._rules), _N_PARTS, 2)]
+        scores = (*tables, *np.empty((3, posts)))
+        work = (np.empty(_N_PARTS), np.empty((2, _N_PARTS)), np.empty(self._starts.shape[2]))
+        _advance(state, steps, observed, models, self._rules, float(shift), scores, work)
+        return Scores(*scores)
 
     def run(self, steps: Records, readings: Readings) -> Scores:
         """Score whole threads from their first posts."""
@@ -110,54 +115,50 @@ def probability(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds))
 
 
-@compiled
+@loop
 def _advance(
     state: Floats,
     steps: Records,
-    source: Bools,
-    stance: Ints,
-    text: Floats,
-    author: Floats,
-    starts: Floats,
-    transitions: Floats,
-    tables: Floats,
+    readings: tuple[Bools, Ints, Floats, Floats],
+    models: tuple[Floats, Floats, Floats],
     rules: Records,
     shift: float,
-) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
-    posts, states = len(steps), starts.shape[2]
-    log_odds, parts = np.empty((posts, len(rules))), np.empty((posts, _N_PARTS))
-    log_likelihood, added = np.empty((posts, 2)), np.empty(posts)
-    seen, surprise = np.empty(posts), np.empty(posts)
-    values, gains, scratch = np.empty(_N_PARTS), np.empty((2, _N_PARTS)), np.empty(states)
-    for post in range(posts):
+    scores: tuple[Floats, ...],
+    work: tuple[Floats, Floats, Floats],
+) -> None:
+    source, stance, text, author = readings
+    log_odds, parts, log_likelihood, added, seen, surprise = scores
+    values, gains, scratch = work
+    for post in range(len(steps)):
+        at = steps[post]
         # Going backwards leaves the first classifier's results in `parts` and `gains`.
         for index in range(len(rules) - 1, -1, -1):
-            rule, row = rules[index], state[steps[post]["slot"], index]
+            rule, row = rules[index], state[at["slot"], index]
             prior = rounded(rule["weights"][0] + (0.0 if index else shift))
-            if row[SEEN] == 0:
-                row[LOG_ODDS] = prior
-                for at in range(2 * states):
-                    row[_BELIEFS + at] = starts[index, at // states, at % states]
-            _observe(
-                row, values, rule, steps[post], source[post], text[post, index], author[post, index]
-            )
+            before = row[LOG_ODDS] if row[SEEN] else prior
+            _observe(row, values, rule, at, source[post], text[post, index], author[post, index])
+            counted = stance[post] < 0 or rule["stances"][stance[post]] > 0
             for side in range(2):
-                belief = row[_BELIEFS + side * states : _BELIEFS + (side + 1) * states]
-                for part in range(_N_PARTS):
-                    gains[side, part] = 0.0
-                if stance[post] < 0 or rule["stances"][stance[post]]:
-                    _absorb_post(
-                        belief, tables[index, side], stance[post], values, gains[side], scratch
-                    )
-                    predict(belief, transitions[index, side], scratch)
-            before = row[LOG_ODDS]
+                model = (models[0][index, side], models[1][index, side], models[2][index, side])
+                belief = row[_BELIEFS + side * len(scratch) :][: len(scratch)]
+                _start(belief, model[0], gains[side], row[SEEN] == 1)
+                if counted:
+                    _absorb_post(belief, model[2], stance[post], values, gains[side], scratch)
+                    predict(belief, model[1], scratch)
             _accumulate(row, gains, rule["limit"])
             log_odds[post, index] = row[LOG_ODDS] = _weigh(row, rule, prior, parts[post])
         for side in range(2):
             log_likelihood[post, side] = rounded(row[LOG_LIKELIHOODS + side])
         added[post], seen[post] = rounded(row[LOG_ODDS] - before), row[SEEN]
         surprise[post] = _surprise(before, gains[0, 0], gains[1, 0])
-    return log_odds, parts, log_likelihood, added, seen, surprise
+
+
+@inlined
+def _start(belief: Floats, start: Floats, gains: Floats, first: bool) -> None:
+    for part in range(_N_PARTS):
+        gains[part] = 0.0
+    for state in range(len(belief) if first else 0):
+        belief[state] = start[state]
 
 
 @inlined

@@ -17,8 +17,8 @@ from stream_hmm.rumours.threads import Threads
 from stream_hmm.rumours.words import BUCKETS
 
 # Inverse strengths of regularisation. docs/rumour-results.md says how they were chosen.
-_SOURCE_C, _REPLY_C, _STANCE_C, _AUTHOR_C = 1.0, 0.3, 1.5, 0.1
-_MEANING_SCALE = 0.5
+_SOURCE_C, _REPLY_C, _STANCE_C, _AUTHOR_C = 1.0, 0.3, 0.5, 0.1
+_MEANING_SCALE = 0.75
 _RARE_STANCE_BOOST = 0.4
 _REPLIES_READ = 20
 _EVENT_SMOOTHING = 10
@@ -55,11 +55,13 @@ def fit_heads(
         weights = balance(truth[owners], threads.event[owners], threads.weight[owners])
         return rows, truth[owners], weights
 
-    source_text, meaning = _fit_text(features, examples("source_text", sources & worded), _SOURCE_C)
+    source, source_bias = _fit_text(features, examples("source_text", sources & worded), _SOURCE_C)
+    reply, reply_bias = _fit_text(features, examples("reply_text", replies & worded), _REPLY_C)
     return Heads(
-        source_text=source_text,
-        source_meaning=tuple(meaning.round(5)),
-        reply_text=_fit_text(features, examples("reply_text", replies & worded), _REPLY_C)[0],
+        # Replies echo their source and far outnumber it, so they know more of its vocabulary.
+        source_text=TextHead.of(source[:BUCKETS] + reply, source_bias + reply_bias),
+        source_meaning=source[BUCKETS:].round(5),
+        reply_text=TextHead.of(reply, reply_bias),
         source_author=_fit_author(features, examples("source_author", sources & known)),
         reply_author=_fit_author(features, examples("reply_authors", replies & known)),
     )
@@ -103,10 +105,13 @@ def _fit_stances(features: Features, rows: Ints) -> list[TextHead]:
 
 def _fit_text(
     features: Features, examples: tuple[Ints, Bools, Floats] | None, c: float
-) -> tuple[TextHead, Floats]:
-    """Logistic regression that shrinks a word less, the more unevenly the classes use it."""
+) -> tuple[Floats, float]:
+    """The weights of the buckets, then of any encoder's vector, and the bias.
+
+    A logistic regression that shrinks a word less, the more unevenly the classes use it.
+    """
     if examples is None:
-        return TextHead.of(), np.empty(0)
+        return np.zeros(BUCKETS), 0.0
     rows, truth, weights = examples
     words = _word_matrix(features, rows)
     uses = [words.T @ (weights * members) + 3 for members in (truth, ~truth)]
@@ -115,9 +120,9 @@ def _fit_text(
     if rows[0] in features.meanings:
         meanings = np.array([features.meanings[row] for row in rows.tolist()])
         design = sparse.hstack([design, meanings * _MEANING_SCALE], format="csr")
+        scale = np.append(scale, np.full(meanings.shape[1], _MEANING_SCALE))
     fitted = _logistic(design, truth, weights, C=c, solver="liblinear", dual=True, tol=0.01)
-    head = TextHead.of(fitted.coef_[0, :BUCKETS] * scale, float(fitted.intercept_[0]))
-    return head, fitted.coef_[0, BUCKETS:] * _MEANING_SCALE
+    return fitted.coef_[0] * scale, float(fitted.intercept_[0])
 
 
 def _fit_author(features: Features, examples: tuple[Ints, Bools, Floats] | None) -> AuthorHead:

@@ -81,7 +81,7 @@ def run_trial(threads: Threads, tested: Bools, settings: RumourSettings) -> Tria
     readings = reader.read(threads.features, settings.use_given_stance)
     ablations = {}
     for name, training in _ablations(settings.training) if trainer.detects else ():
-        detector = trainer.detector(settings.model_copy(update={"training": training}))
+        detector = trainer.detector(training)
         read = Reader(model.stance, [detector.heads]).read(
             threads.features, settings.use_given_stance
         )

@@ -35,7 +35,7 @@ class RumourTraining(Section):
     """`binary` sets true claims against all others."""
     states: int = Field(3, ge=1, le=32)
     """Hidden states in each class's model."""
-    restarts: int = Field(2, ge=1)
+    restarts: int = Field(1, ge=1)
     """Random starts of Baum-Welch for each model. The likeliest is kept."""
     iterations: int = Field(15, ge=1)
     """The most Baum-Welch iterations from each start."""
@@ -60,7 +60,7 @@ class RumourSettings(MonitorSettings):
     """The share of your threads that are rumours. By default, that of the training data."""
     flag_rate: float | None = Field(None, ge=0, le=1)
     """The share of threads expected to be flagged at `min_posts`. By default, the model's."""
-    late_margin: float = Field(0.5, ge=0)
+    late_margin: float = Field(0.25, ge=0)
     """Log-odds added to the threshold after `min_posts`, so that checking again and again does
     not pile up false flags."""
     clear_margin: float = Field(1.0, gt=0)

@@ -13,7 +13,7 @@ from stream_hmm.rumours.heads import balance
 from stream_hmm.rumours.model import CHANNELS, ClassFilter
 from stream_hmm.rumours.posts import STANCES
 from stream_hmm.rumours.reading import Readings
-from stream_hmm.rumours.settings import EVIDENCE_KINDS, RumourSettings, RumourTraining
+from stream_hmm.rumours.settings import EVIDENCE_KINDS, RumourTraining
 from stream_hmm.rumours.threads import Threads
 
 _POSTS_FITTED = 20
@@ -36,11 +36,11 @@ class Task:
     readings: Readings
 
 
-def fit_filter(task: Task, settings: RumourSettings) -> tuple[ClassFilter, Floats]:
+def fit_filter(task: Task, training: RumourTraining, min_posts: int) -> tuple[ClassFilter, Floats]:
     """The filter, and each thread's held-out log-odds at `min_posts`."""
-    threads, used, training = task.threads, task.folds >= 0, settings.training
+    threads, used = task.threads, task.folds >= 0
     whole = _fit_pair(task, used, training)
-    checks = [threads.rows_at(settings.min_posts), threads.rows_at(None)]
+    checks = [threads.rows_at(min_posts), threads.rows_at(None)]
     evidence = np.zeros((len(checks), len(threads), len(EVIDENCE_KINDS)))
     for fold in np.unique(task.folds[used]):
         held = task.folds == fold
@@ -52,7 +52,7 @@ def fit_filter(task: Task, settings: RumourSettings) -> tuple[ClassFilter, Float
 
     truth, weight = task.truth[used], threads.weight[used]
     slopes = _slopes(evidence[:, used], truth, balance(truth, threads.event[used], weight))
-    prior = _intercept(evidence[0, used] @ slopes, truth, weight)
+    prior = _intercept(evidence[0, used] @ slopes, truth, threads.event_weights(used))
     weights = dict(zip(EVIDENCE_KINDS, slopes.tolist(), strict=True))
     fitted = whole.model_copy(update={"prior": prior, "weights": weights})
     return fitted, evidence[0] @ slopes + prior

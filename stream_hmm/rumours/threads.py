@@ -24,6 +24,7 @@ _LABELS = {
     "weight": pl.Float64,
 }
 _FOLDS = 5
+_SMALL_EVENT = 50
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Threads:
         wanted = self.length if posts is None else np.minimum(self.length, posts)
         rows = np.flatnonzero(self.steps["n"] == wanted[self.thread])
         return rows[np.argsort(self.thread[rows])]
+
+    def event_weights(self, used: Bools) -> Floats:
+        """Weights under which large events count alike, as the next may resemble any of them."""
+        sizes = np.bincount(self.event[used], self.weight[used])
+        return np.asarray(self.weight[used] / (sizes[self.event[used]] + _SMALL_EVENT))
 
     def event_folds(self, used: Bools, most: int) -> Ints:
         """Deal whole events into at most `most` folds of like size; -1 for an unused thread."""

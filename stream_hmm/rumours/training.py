@@ -21,7 +21,7 @@ from stream_hmm.rumours.model import (
 from stream_hmm.rumours.outputs import Verdict
 from stream_hmm.rumours.posts import VERACITIES
 from stream_hmm.rumours.reading import Reader, Readings
-from stream_hmm.rumours.settings import RumourSettings
+from stream_hmm.rumours.settings import EvidenceKind, RumourSettings, RumourTraining
 from stream_hmm.rumours.stacking import Task, fit_filter
 from stream_hmm.rumours.threads import Threads, gather
 from stream_hmm.rumours.thresholds import balanced_point, expit, precision_at, trace_curve
@@ -91,33 +91,34 @@ class Trainer:
         name, steps = self._settings.encoder, 1 + {0: 0, 2: 1, 3: 3}[len(self._classes)]
         stamp = EncoderStamp(name=name, signature=load_encoder(name).signature) if name else None
         self._progress("Training", 0, steps)
-        detector = self.detector(self._settings) if self.detects else RumourModel.bundled().detector
+        training = self._settings.training
+        detector = self.detector(training) if self.detects else RumourModel.bundled().detector
         judged = np.any(list(self._classes.values()), axis=0)
         judges = []
         for members in list(self._classes.values())[: steps - 1]:
             self._progress("Training", 1 + len(judges), steps)
-            heads, task = self._read(members, judged)
-            judges.append(Classifier(heads=heads, filter=fit_filter(task, self._settings)[0]))
+            judges.append(self._judge(members, judged))
         self._progress("Training", steps, steps)
         veracity = VeracityModel(classes=[*self._classes], classifiers=judges) if judges else None
         return RumourModel(encoder=stamp, detector=detector, veracity=veracity, stance=self._stance)
 
-    def detector(self, settings: RumourSettings) -> Detector:
-        """A detector under these settings. They may drop evidence, but the heads are fitted once."""
-        threads = self._threads
-        self._detection = self._detection or self._read(threads.is_rumour, self._used)
+    def detector(self, training: RumourTraining) -> Detector:
+        """`training` may drop evidence for an ablation, but the heads are fitted only once."""
+        threads, settings = self._threads, self._settings
+        if self._detection is None:
+            self._detection = self._read(threads.is_rumour, self._used, settings.training.evidence)
         heads, task = self._detection
-        fitted, log_odds = fit_filter(task, settings)
+        fitted, log_odds = fit_filter(task, training, settings.min_posts)
         checked = self._used & (threads.length >= settings.min_posts)
         if len(np.unique(threads.is_rumour[checked])) < 2:
             checked = self._used
-        truth, weight = threads.is_rumour[checked], threads.weight[checked]
+        truth, weight = threads.is_rumour[checked], threads.event_weights(checked)
         curve = trace_curve(log_odds[checked], truth, weight)
         base_rate = float(np.average(truth, weights=weight))
         return Detector(
             heads=heads,
             filter=fitted,
-            base_rate=base_rate if settings.training.calibrate else 0.5,
+            base_rate=base_rate if training.calibrate else 0.5,
             balanced=balanced_point(curve, base_rate),
             curve=curve,
         )
@@ -136,9 +137,21 @@ class Trainer:
             notes.append("Too few rumours have a veracity, so the model gives no verdicts.")
         return notes
 
-    def _read(self, truth: Bools, used: Bools) -> tuple[Heads, Task]:
+    def _judge(self, members: Bools, judged: Bools) -> Classifier:
+        """Replies speak to veracity through stance and timing alone: their words name a story."""
+        training = self._settings.training
+        evidence = tuple(kind for kind in training.evidence if not kind.startswith("reply_"))
+        heads, task = self._read(members, judged, evidence)
+        narrowed = training.model_copy(update={"evidence": evidence})
+        return Classifier(
+            heads=heads, filter=fit_filter(task, narrowed, self._settings.min_posts)[0]
+        )
+
+    def _read(
+        self, truth: Bools, used: Bools, evidence: tuple[EvidenceKind, ...]
+    ) -> tuple[Heads, Task]:
         """Heads for a class, and each post as read by heads that never saw its fold."""
-        threads, evidence = self._threads, self._settings.training.evidence
+        threads = self._threads
         posts = len(threads.thread)
         text, author = np.zeros((posts, 1)), np.zeros((posts, 1))
         readings = Readings(threads.features.source, np.full(posts, -1), text, author)

@@ -18,7 +18,7 @@ STEM_CHARACTERS = 5
 # The first buckets are reserved. An ASCII mark has the bucket of its own code.
 _LINK, _MENTION, _HASHTAG, _NUMBER, _SHOUTED, _CAPITALISED, _START = range(128, 135)
 _FIRST_CUE, _RESERVED = 160, 256
-# A cue fills several buckets, so that regularisation shrinks it less than a single word.
+# In a reply a cue fills several buckets, so that regularisation shrinks it less than a word.
 _CUE_COPIES = 4
 _FNV_BASIS, _FNV_PRIME, _MASK = 2166136261, 16777619, (1 << 32) - 1
 
@@ -73,7 +73,7 @@ def _hash_words(utf8: Bytes, offsets: Ints, source: Bools, cue_of: Bytes) -> tup
     seen, found = np.zeros(BUCKETS // 8, np.uint8), np.empty(3 + _CUE_COPIES, np.int64)
     count = 0
     for row in range(len(source)):
-        at, previous = offsets[row], _START
+        at, previous, copies = offsets[row], _START, 1 if source[row] else _CUE_COPIES
         stop = min(offsets[row + 1], at + BYTES_READ)
         while at < stop:
             if utf8[at] <= 32:
@@ -84,7 +84,7 @@ def _hash_words(utf8: Bytes, offsets: Ints, source: Bools, cue_of: Bytes) -> tup
             if source[row] or max(previous, token) < _RESERVED:
                 found[size] = _bucket(((previous << 16 | token) * 2654435761) >> 13)
                 size += 1
-            for copy in range(_CUE_COPIES if cue_of[token] else 0):
+            for copy in range(copies if cue_of[token] else 0):
                 found[size] = cue_of[token] + copy
                 size += 1
             for index in range(size):
