@@ -36,15 +36,19 @@ def read_file(file: File, readers: Readers) -> Iterator[Part]:
         yield from ((reader, cells, Ledger()) for cells in read_parquet(file, reader.mapping))
         return
     encoding = json.detect_encoding(file.head)
-    head = file.head if encoding.startswith("utf-8") else _recoded(file.head, encoding)
+    head = file.head.decode(encoding, errors="replace").encode()
     suffix = match[1].lower() if (match := _SUFFIX.search(file.name)) else ""
     if not (file.given or suffix or _JSON_LINE.match(head.lstrip())):
         return
-    if _is_table(chosen, suffix, head):
-        yield from _table(file, head, _as_utf8(file, encoding), readers)
-    else:
-        plain = encoding.startswith("utf-8")
-        yield from _json(file, head, file.stream() if plain else _as_utf8(file, encoding), readers)
+    is_table = _is_table(chosen, suffix, head)
+    with reading(file.name):
+        if not is_table and encoding.startswith("utf-8"):
+            yield from _json(file.name, head, file.stream(), readers)
+            return
+        # As UTF-8 with Unix line ends. Bytes that are no text pass through, to be rejected.
+        with io.TextIOWrapper(file.stream(), encoding, "surrogateescape") as text:
+            stream = io.BufferedReader(_Encoded(text))
+            yield from (_table if is_table else _json)(file.name, head, stream, readers)
 
 
 def _is_table(chosen: str, suffix: str, head: bytes) -> bool:
@@ -57,40 +61,33 @@ def _is_table(chosen: str, suffix: str, head: bytes) -> bool:
     return delimited and not _JSON_LINE.search(head)
 
 
-def _table(file: File, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
+def _table(source: str, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
     first_lines = head.splitlines()[:MAX_TITLE_LINES]
     names = [[name.strip().lower() for name in readings(line)[0].names] for line in first_lines]
     reader, state, after = _reader(names, readers, table=True), TableState(), 1
-    with reading(file.name):
-        for chunk, first_line in chunks(stream):
-            ledger = Ledger()
-            cells = read_table(chunk, file.name, first_line, state, reader.mapping, ledger)
-            yield reader, cells, ledger
-            after = (
-                first_line + chunk.count(b"\n") + (not chunk.endswith(b"\n"))
-                if state.open_row
-                else 1
-            )
-    if state.header is None and state.search.likeliest:
-        raise state.search.failure(file.name, reader.mapping)
-    ledger = Ledger()
-    yield reader, read_table(b"", file.name, after, state, reader.mapping, ledger), ledger
+    for chunk, first_line in chunks(stream):
+        ledger = Ledger()
+        yield reader, read_table(chunk, source, first_line, state, reader.mapping, ledger), ledger
+        if state.open_row:
+            after = first_line + chunk.count(b"\n", 0, -1) + 1
+    if state.open_row or state.header is None:
+        ledger = Ledger()
+        yield reader, read_table(b"", source, after, state, reader.mapping, ledger), ledger
 
 
-def _json(file: File, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
+def _json(source: str, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
+    if is_document(head):
+        batches = split_document(stream.read(MAX_DOCUMENT_BYTES + 1), source)
+    else:
+        batches = (Lines.of_chunk(chunk, source, first) for chunk, first in chunks(stream))
     reader = None
-    with reading(file.name):
-        if is_document(head):
-            batches = split_document(stream.read(MAX_DOCUMENT_BYTES + 1), file.name)
-        else:
-            batches = (Lines.of_chunk(chunk, file.name, first) for chunk, first in chunks(stream))
-        for lines in batches:
-            if reader is None:
-                first = (lines[index] for index in range(min(len(lines), SAMPLE_RECORDS)))
-                names = [list(paths_in(record)) for line in first for record in objects(line)]
-                reader = _reader(names, readers, table=False)
-            ledger = Ledger()
-            yield reader, reader.json_cells(lines, ledger), ledger
+    for lines in batches:
+        if reader is None:
+            first = (lines[index] for index in range(min(len(lines), SAMPLE_RECORDS)))
+            names = [list(paths_in(record)) for line in first for record in objects(line)]
+            reader = _reader(names, readers, table=False)
+        ledger = Ledger()
+        yield reader, reader.json_cells(lines, ledger), ledger
 
 
 def _reader(records: list[list[str]], readers: Readers, *, table: bool) -> Reader:
@@ -105,15 +102,6 @@ def _reader(records: list[list[str]], readers: Readers, *, table: bool) -> Reade
     if table != (platform.name in TABLE_FORMATS):
         return plain
     return plain if any(not mapping.missing(names) for names in records) else readers(platform)
-
-
-def _recoded(head: bytes, encoding: str) -> bytes:
-    return head.decode(encoding, errors="replace").encode()
-
-
-def _as_utf8(file: File, encoding: str) -> IO[bytes]:
-    """The file in UTF-8 with Unix line ends. Bytes that are no text pass through as they are."""
-    return io.BufferedReader(_Encoded(io.TextIOWrapper(file.stream(), encoding, "surrogateescape")))
 
 
 class _Encoded(io.RawIOBase):

@@ -22,7 +22,7 @@ def misfit(
     missing = missing or mapping.missing(present)
     found = list(dict.fromkeys(name for record in records for name in record))
     found.sort(key=lambda name: name.count("."))
-    wanted = "; no ".join(" or ".join(_named(mapping, n) for n in names) for names in missing)
+    wanted = ", no ".join(" or ".join(_named(mapping, n) for n in names) for names in missing)
     listed = ", ".join(map(printable, found[:_MOST_LISTED])) or "none"
     more = f" and {len(found) - _MOST_LISTED} more" if len(found) > _MOST_LISTED else ""
     fix = _fix(mapping, [names[0] for names in missing], found, records)
@@ -62,9 +62,9 @@ def _fix(
     if mapping.platform.key:
         return f"This is not the format {mapping.platform.name}"
     unused = [name for name in found[:1000] if (name,) not in mapping.paths.values()]
-    close = {name: get_close_matches(name, unused, n=1, cutoff=0.65) for name in missing}
-    lines = [f'{name} = "{printable((close[name] or ["..."])[0])}"' for name in missing]
-    fix = f"Name yours under [input.fields] in a TOML file, as in {', '.join(lines)}"
+    meant = mapping.settings.fields.get(missing[0], missing[0])
+    example = printable((get_close_matches(meant, unused, n=1, cutoff=0.65) or ["..."])[0])
+    fix = f'Name yours under [input.fields] in a TOML file, as in {missing[0]} = "{example}"'
     if key in missing:
         how = f"follow {PARENT}" if mapping.follows_parents else f"cut by {USER} and idle time"
         fix += f", or set input.infer_key = true to {how}"

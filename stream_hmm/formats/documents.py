@@ -52,7 +52,7 @@ def _values(content: bytes, source: str) -> list[bytes]:
     values: list[bytes] = []
     try:
         for raw in _VALUES.decode_lines(content.removeprefix(BYTE_ORDER_MARK)):
-            is_array = memoryview(raw)[:1] == b"["
+            is_array = memoryview(raw)[0] == ord("[")
             values += map(bytes, _ARRAY.decode(raw) if is_array else [raw])
     except RecursionError:
         raise InputError(f"{source}: nested over {MAX_NESTING} levels deep") from None

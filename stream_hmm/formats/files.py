@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -109,9 +110,13 @@ class Input:
             name = self.name if given else path
             with reading(name), open(path, "rb") as stored:  # noqa: PTH123
                 for file in _unpacked(name, stored, given=given, on_disk=True):
-                    file.progress = lambda: done + stored.tell()  # noqa: B023
+                    file.progress = partial(_position, stored, done, size)
                     yield file
             done += size
+
+
+def _position(stored: IO[bytes], before: int, size: int) -> int:
+    return before + (size if stored.closed else stored.tell())
 
 
 @contextmanager

@@ -131,9 +131,9 @@ def shallow(lines: Lines, ledger: Ledger) -> Bools:
     return usable
 
 
-def describe_fault(error: ValueError) -> str:
+def describe_fault(error: Exception) -> str:
     """Say why msgspec refused a record."""
-    if isinstance(error, UnicodeDecodeError):
+    if isinstance(error, UnicodeDecodeError) or "UTF-8" in str(error):
         return NOT_UTF8
     if isinstance(error, msgspec.ValidationError):
         return str(error)

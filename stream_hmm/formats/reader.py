@@ -79,7 +79,7 @@ class Reader:
         present = [name for name, paths in self.mapping.paths.items() if found.intersection(paths)]
         if records and self.mapping.missing(present):
             return f"{rejects[0].source}: {misfit(self.mapping, present, records)}"
-        return f"every record was refused; the first: {rejects[0]}"
+        return str(rejects[0])
 
 
 def objects(raw: bytes) -> list[dict[str, Any]]:

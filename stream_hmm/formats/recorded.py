@@ -81,9 +81,9 @@ class Recording:
 
     def _why_nothing(self, names: str) -> str:
         if self._sample:
-            return f"nothing usable in {self.counts}. {self._sample[0].diagnose(self._sample[1])}"
+            return f"nothing usable ({self.counts}): {self._sample[0].diagnose(self._sample[1])}"
         if self.counts.records:
-            return f"{names}: nothing usable in {self.counts}: {self.counts.describe_ignored()}"
+            return f"{names}: nothing usable ({self.counts}): {self.counts.describe_ignored()}"
         return f"{names}: no records"
 
     def _infer_keys(self, follower: Follower, schema: Schema) -> None:

@@ -41,8 +41,8 @@ class InputSettings(Section):
     """How to read a date such as 01/02/2024."""
     time_format: str | None = None
     """A `strptime` pattern, for times in a form that is not recognised."""
-    epoch_unit: Literal["s", "ms", "us", "ns"] | None = None
-    """The unit of times that are numbers. By default, their size decides."""
+    epoch_unit: Literal["s", "ms", "us", "ns", "spreadsheet"] | None = None
+    """The unit of times that are numbers. By default, their size decides among the first four."""
     decimal_mark: Literal[".", ","] | None = None
     """How to read a number such as 1,234 in a table."""
 

@@ -51,6 +51,8 @@ def read_table(
     while state.header is None and first < len(lines):
         state.header = state.search.offer(lines[first], source, mapping, ledger)
         first += 1
+    if state.header is None and not chunk and state.search.likeliest:
+        raise state.search.failure(source, mapping)
     if state.header is None or first == len(lines):
         return Cells({}, np.empty(0, np.int64), lines.reject)
     if first:
@@ -108,7 +110,8 @@ class _Rows:
         whole = line.contains(rf"^{cell}(?:{delimiter}{cell}){{{width - 1}}}$")
         usual = whole & ~line.contains(rf'^(?:[\s"{delimiter}]*$|\x{{feff}})')
         usual &= pl.first() != self._header.line
-        return self._texts.to_frame().select(usual).to_series().to_numpy() & ~self._unreadable
+        marks: Bools = self._texts.to_frame().select(usual).to_series().to_numpy()
+        return marks & ~self._unreadable
 
     def _read_usual(self, data: bytes) -> pl.DataFrame:
         schema = {f"{at}": pl.String for at in range(len(self._header.names))}

@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from datetime import UTC, datetime
 
 import polars as pl
 
+from stream_hmm.errors import InputError
 from stream_hmm.formats.settings import InputSettings
 
 _EARLIEST = -30_610_224_000_000_000  # The year 1000: an earlier one was written with two digits.
 _LATEST = 253_402_300_799_999_999
 _MICROSECONDS = {"s": 10**6, "ms": 10**3, "us": 1}
 _LARGEST_SECONDS = 2e10  # Where pydantic, too, changes to milliseconds.
+_SPREADSHEET_DAYS_TO_1970 = 25_569
+_COMPACT = 19_700_101_000_000, 21_000_101_000_000  # A date and a time, without separators.
+_ROUNDED = r"^\d(?:\.\d{0,8})?[eE]"  # What a spreadsheet leaves of a long number.
 
 _CELL = pl.first()
 _AFTER_WEEKDAY = _CELL.str.slice(4)
@@ -20,11 +24,11 @@ _TWITTER = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
 SLASHED = r"^\s*(?:[A-Za-z]+,? +)?(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})(?:\D|$)"
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?<date>.+?)"
-    r"(?:(?:,? +(?:at +)?|[T_])(?<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?<half>[ap]m)?"
+    r"(?:(?:,? +(?:at +)?|[T_:])(?<clock>(?:\d{6}|\d{1,2}:\d\d(?::\d\d)?)(?:[.,]\d+)?)\s*(?<half>[ap]m)?"
     r"\s*(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<hours>[01]?\d|2[0-3])(?::?(?<minutes>[0-5]\d))?)?)?$"
 )
-_DATES = ("%d.%m.%Y", "%d %B %Y", "%B %d %Y", "%d/%B/%Y")
-_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p")
+_DATES = ("%d.%m.%Y", "%d %B %Y", "%B %d %Y", "%d/%B/%Y", "%B/%d/%Y")
+_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p", "%H%M%S%.f")
 
 
 class Times:
@@ -41,7 +45,7 @@ class Times:
             _by(_naive(_AFTER_WEEKDAY, "%b %d %H:%M:%S %z %Y").cast(pl.Int64)),
         ]
         if pattern := settings.time_format:
-            self._readings.insert(0, partial(self._patterned, pattern))
+            self._readings.insert(0, _by(self._patterned(pattern)))
         else:
             self._readings.append(self._spelled_out)
 
@@ -93,16 +97,25 @@ class Times:
             return _by(_naive(_AFTER_WEEKDAY, "%b %d %H:%M:%S +0000 %Y").cast(pl.Int64))(cells)
         return self._numeric(cells)
 
-    def _patterned(self, pattern: str, cells: pl.Series) -> pl.Series:
-        pattern = pattern.replace(".%f", "%.f")  # As Python means it: a fraction of any length.
-        zoned = re.search("%[:#]?z", pattern)
-        return _by(_zoned(pattern) if zoned else self._local(_naive(_CELL, pattern)))(cells)
+    def _patterned(self, setting: str) -> pl.Expr:
+        pattern = setting.replace(".%f", "%.f")  # As Python means it: a fraction of any length.
+        try:
+            day = pl.Series([datetime(2001, 2, 3, tzinfo=UTC)])
+            complete = _by(_zoned(pattern))(day.dt.to_string(pattern)).equals(day.dt.epoch("us"))
+        except pl.exceptions.PolarsError:
+            complete = False
+        if not complete:
+            raise InputError(f"input.time_format: {setting!r} is no pattern for a whole date")
+        zoned = re.search("%[:#]?z|%s", pattern)
+        return _zoned(pattern) if zoned else self._local(_naive(_CELL, pattern))
 
     def _numeric(self, cells: pl.Series) -> pl.Series:
         whole = cells.cast(pl.Int64, strict=False)
         times = self._epoch(whole)
         if whole.null_count() > cells.null_count():
-            fractional = self._epoch(cells.cast(pl.Float64, strict=False))
+            decimal = _CELL.str.strip_chars().str.replace(",", ".", literal=True)
+            exact = pl.when(~decimal.str.contains(_ROUNDED)).then(decimal)
+            fractional = self._epoch(_by(exact.cast(pl.Float64, strict=False))(cells))
             times = times.zip_with(whole.is_not_null(), fractional)
         return times
 
@@ -114,7 +127,11 @@ class Times:
         value = _CELL.cast(pl.Int64 if whole else pl.Float64, strict=False)
         units = {unit: value * scale for unit, scale in _MICROSECONDS.items()}
         units["ns"] = value // 1000
-        if unit := self._settings.epoch_unit:
+        if (unit := self._settings.epoch_unit) == "spreadsheet":
+            milliseconds = ((_CELL - _SPREADSHEET_DAYS_TO_1970) * 86_400_000.0).round()
+            moment = pl.when(size < 1e6).then(milliseconds.cast(pl.Int64, strict=False) * 1000)
+            times = self._local(moment.cast(pl.Datetime("us")))
+        elif unit:
             # The bound keeps the product within 64 bits.
             times = pl.when(size * _MICROSECONDS.get(unit, 0) <= _LATEST).then(units[unit])
         else:
@@ -122,6 +139,9 @@ class Times:
                 pl.when(size <= _LARGEST_SECONDS * 1000.0**step).then(scaled)
                 for step, scaled in enumerate(units.values())
             )
+            if whole and (compact := numbers.is_between(*_COMPACT)).any():
+                spelled = self._local(_naive(_CELL.cast(pl.String), "%Y%m%d%H%M%S"))
+                times = pl.when(compact).then(spelled).otherwise(times)
         return _by(times.round().cast(pl.Int64, strict=False))(numbers)
 
     def _spelled_out(self, cells: pl.Series) -> pl.Series:
@@ -153,10 +173,11 @@ class Times:
                 day_first.fill_null(month_first)
             ),
         }[self._settings.date_order]
-        year_first = text.str.replace_all(".", "/", literal=True).str.to_date(
-            "%Y/%m/%d", strict=False
+        year_first = text.str.replace_all(".", "/", literal=True)
+        year_first = year_first.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1/$2/$3")
+        days = pl.when(text.str.contains(r"^\d{4}")).then(
+            year_first.str.to_date("%Y/%m/%d", strict=False)
         )
-        days = pl.when(text.str.contains(r"^\d{4}\D")).then(year_first)
         return _by(days.otherwise(pl.coalesce(slashed, *map(by, _DATES))))(dates)
 
 

@@ -1,5 +1,6 @@
 """Cells into valid events. Whole columns are checked; `Schema.read` words each refusal."""
 
+import math
 import time
 from collections.abc import Iterator
 from datetime import datetime
@@ -129,7 +130,7 @@ def _out_of_bounds(field: Field, column: pl.Series, longest: float) -> Iterator[
         yield column == ""
     if longest > (limit := _LONGEST.get(field.kind, np.inf)):
         yield column.str.len_chars() > limit
-    if column.dtype == pl.Float64 and not np.isfinite(column.sum()):
+    if column.dtype == pl.Float64 and not math.isfinite(column.sum()):
         yield ~column.is_finite()
     if field.kind == "amount":
         yield column < 0.0

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from stream_hmm.errors import InputError
 from stream_hmm.formats.cells import Cells
 from stream_hmm.formats.contents import Part, read_file
 from stream_hmm.formats.conventions import CONVENTIONS, Convention
@@ -15,6 +16,8 @@ from stream_hmm.formats.reader import Reader
 from stream_hmm.formats.settings import FOLDER_FORMATS
 from stream_hmm.stream.report import Progress
 
+_DAYS = 32_874 * 10**6, 54_789 * 10**6  # The years 1990 to 2050, mistaken for seconds.
+
 
 class Walk:
     def __init__(self, inputs: Sequence[Input], plain: FieldMapping, progress: Progress) -> None:
@@ -23,6 +26,7 @@ class Walk:
         self._readers: dict[str, Reader] = {}
         self._inputs = [(path, self._is_published(path)) for path in inputs]
         self._unsettled = [c for c in CONVENTIONS if getattr(plain.settings, c.setting) is None]
+        self._day_numbers: bool | None = None
         self._total = sum(path.size for path in inputs)
 
     def decoded(self) -> Iterator[tuple[Reader, Decoded]]:
@@ -34,6 +38,11 @@ class Walk:
                     yield result
                     self._progress("Reading", done + file.progress(), self._total)
             done += path.size
+        if self._day_numbers:
+            raise InputError(
+                f"{self._inputs[0][0].name}: the times look like a spreadsheet's day numbers: "
+                'set input.epoch_unit to "spreadsheet", or to "s" if they are seconds'
+            )
         yield from published.finish()
         self._progress("Reading", self._total, self._total)
 
@@ -51,6 +60,7 @@ class Walk:
         reader, cells, ledger = part
         reader = self._reader(reader.mapping.platform)
         decoded = reader.events(cells, ledger.copy())
+        self._watch_for_day_numbers(cells, decoded)
         if not (cells.from_table or decoded.rejects):
             return reader, decoded
         for convention in self._unsettled:
@@ -58,6 +68,11 @@ class Walk:
                 self._settle(convention)
                 return self._events(part)
         return reader, decoded
+
+    def _watch_for_day_numbers(self, cells: Cells, decoded: Decoded) -> None:
+        time, unit = self._plain.schema.time, self._plain.settings.epoch_unit
+        if self._day_numbers is not False and time and not unit and len(decoded.events):
+            self._day_numbers = cells.from_table and decoded.events[time].is_between(*_DAYS).all()
 
     def _settle(self, convention: Convention) -> None:
         self._unsettled.remove(convention)
