@@ -42,7 +42,7 @@ def read_file(file: File, readers: Readers) -> Iterator[Part]:
         return
     is_table = _is_table(chosen, suffix, head)
     with reading(file.name):
-        if not is_table and encoding.startswith("utf-8"):
+        if not is_table and encoding.startswith("utf-8") and (b"\n" in head or b"\r" not in head):
             yield from _json(file.name, head, file.stream(), readers)
             return
         # As UTF-8 with Unix line ends. Bytes that are no text pass through, to be rejected.
@@ -63,7 +63,9 @@ def _is_table(chosen: str, suffix: str, head: bytes) -> bool:
 
 def _table(source: str, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
     first_lines = head.splitlines()[:MAX_TITLE_LINES]
-    names = [[name.strip().lower() for name in readings(line)[0].names] for line in first_lines]
+    names = [
+        ["_".join(name.lower().split()) for name in readings(line)[0].names] for line in first_lines
+    ]
     reader, state, after = _reader(names, readers, table=True), TableState(), 1
     for chunk, first_line in chunks(stream):
         ledger = Ledger()

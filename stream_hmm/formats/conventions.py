@@ -65,5 +65,5 @@ class Convention:
 
 CONVENTIONS = (
     Convention("date_order", ("time",), times.SLASHED, times.date_orders),
-    Convention("decimal_mark", ("number", "amount"), ",", numbers.decimal_marks),
+    Convention("decimal_mark", ("number", "amount"), r",|\..*\.", numbers.decimal_marks),
 )

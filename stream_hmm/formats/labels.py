@@ -38,7 +38,8 @@ def read_labels(path: Path, schema: Schema) -> pl.DataFrame:
     filled = [column.name for column in labels if column.null_count() < len(column)]
     if set(filled).isdisjoint(names):
         raise InputError(f"{path} holds no labels: it needs a column {' or '.join(names)}")
-    labels = labels.select(filled).unique(maintain_order=True)
+    labelled = pl.any_horizontal(pl.col(names).is_not_null())
+    labels = labels.filter(labelled).select(filled).unique(maintain_order=True)
     if len(torn := labels.filter(labels[schema.key].is_duplicated())):
         raise InputError(f"{path}: {printable(torn[schema.key][0])} has rows that disagree")
     return labels

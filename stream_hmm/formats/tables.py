@@ -185,7 +185,10 @@ class _Rows:
 def _texts(lines: Lines) -> tuple[pl.Series, Bools]:
     """Each line as text, and a mark on those that are not UTF-8 or are too long."""
     unreadable = lines.ends - lines.starts > MAX_LINE_BYTES
-    text = lines.data.decode(errors="replace")
+    data = lines.data
+    if unreadable.any():
+        data = b"\n".join(b"" if long else lines[at] for at, long in enumerate(unreadable))
+    text = data.decode(errors="replace")
     if "\r" in text:
         text = text.replace("\r\n", "\n")
     texts = pl.Series([text]).str.split("\n").explode().head(len(lines))

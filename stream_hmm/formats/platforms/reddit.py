@@ -37,7 +37,7 @@ _PLACES = {
 }
 _IS_SUBMISSION = pl.col("_title").is_not_null()
 _SUBMISSION = pl.concat_str(
-    "_title", pl.col("_selftext").replace("", None), separator="\n", ignore_nulls=True
+    "_title", pl.col("_selftext").replace("", None), separator="\n\n", ignore_nulls=True
 )
 
 REDDIT = Platform(
