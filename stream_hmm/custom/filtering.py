@@ -1,19 +1,23 @@
 """The compiled forward filter of a custom monitor.
 
 After the reader's columns, a key's row holds its count of observations, its likeliest state or
-class, then for each class the log-likelihood and the belief.
+class, then each class's log-likelihood, then each class's belief.
 """
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_hmm.arrays import Bools, Floats, Ints, Records
-from stream_hmm.compiled import compiled
+from stream_hmm.compiled import inlined
+from stream_hmm.custom.model import Stacked
 from stream_hmm.custom.reading import LAST_SYMBOL, READER_WIDTH
 from stream_hmm.hmm import absorb_symbol, absorb_value, predict
+from stream_hmm.hmm.jit import loop, step
 
 COUNT, LEADER, FILTERS = range(READER_WIDTH, READER_WIDTH + 3)
+_ONLY_SPACE: Any = np.int64(0)  # For a plain 0, Numba would compile the callee a second time.
 _RULED_OUT = math.log(1e-12)  # What a symbol costs when the model's fixed zeros forbid it.
 _LEAST_EVIDENCE = -1e12  # Keeps the sum finite, whatever number an event holds.
 
@@ -22,91 +26,117 @@ def row_width(classes: int, states: int) -> int:
     return FILTERS + classes * (1 + states)
 
 
-@compiled
-def filter_observations(
+class Results(NamedTuple):
+    """A row for each observation or closed key, and the kernels' scratch space."""
+
+    chances: Floats
+    """Of each class or, if there is only one, of each state."""
+    leader: Ints
+    changed: Bools
+    log_likelihood: Floats
+    p_next: Floats
+    next_symbol: Ints
+    p_class: Floats
+    scratch: Floats
+
+    @classmethod
+    def empty(cls, count: int, model: Stacked) -> "Results":
+        classes, states, symbols = model.follows.shape
+        return cls(
+            np.empty((count, classes if classes > 1 else states)),
+            np.empty(count, np.int64),
+            np.empty(count, np.bool_),
+            np.empty((count, classes)),
+            np.zeros((count, symbols)),
+            np.empty(count, np.int64),
+            np.ones(classes),
+            np.empty(states),
+        )
+
+
+@loop
+def advance(
     observations: Records,
     numbers: Floats,
     rows: Floats,
-    model: tuple[Floats, Floats, Floats, Floats, Floats],
+    model: Stacked,
     collapse: bool,
+    out: Results,
     surprise: Floats,
-) -> tuple[Floats, Floats, Floats, Ints, Bools]:
-    """Advance the keys' rows, and fill in each observation's `surprise`.
-
-    Return, for each observation: the probability of each class (or state, if there is one class),
-    that of each next symbol, each class's log-likelihood, the likeliest of the first two, and
-    whether the likeliest class or state changed. `numbers` is (channels, events).
-    """
-    log_share, start, transition, tables, follows = model
-    count, (classes, states, symbols) = len(observations), follows.shape
-    chances = np.empty((count, classes if classes > 1 else states))
-    p_next, totals = np.zeros((count, symbols)), np.empty((count, classes))
-    leaders, changed = np.empty((2, count), np.int64), np.empty(count, np.bool_)
-    scratch, p_class = np.empty(states), np.ones(classes)
-    for at in range(count):
+) -> None:
+    """Filter each observation into its key's row. `numbers` is (channels, events)."""
+    classes = len(model.start)
+    for at in range(len(observations)):
         new = observations[at]
         row = rows[new["slot"]]
-        before = _weigh_classes(row, log_share, p_class)
+        before = _weigh_classes(row, model.log_share, out.p_class)
         for k in range(classes):
-            belief = row[FILTERS + classes + k * states :][:states]
-            if row[COUNT] == 0:
-                for i in range(states):
-                    belief[i] = start[k, i]
-            else:
-                late = (new["previous_symbol"], new["previous_duration"])
-                row[FILTERS + k] += _absorb_number(belief, tables[k, 0], late[0], late[1], scratch)
-                predict(belief, transition[k], scratch)
-            evidence = absorb_symbol(belief, tables[k, 0], new["symbol"])
-            evidence = evidence if evidence > -math.inf else _RULED_OUT
-            evidence += _absorb_number(
-                belief, tables[k, 0], new["symbol"], new["duration"], scratch
-            )
-            for channel in range(len(numbers)):
-                value = numbers[channel, new["row"]]
-                evidence += _absorb_number(belief, tables[k, channel + 1], 0, value, scratch)
-            row[FILTERS + k] += evidence
-            totals[at, k] = _rounded(row[FILTERS + k])
-        surprise[new["row"]] = before - _weigh_classes(row, log_share, p_class)
-
-        beliefs = row[FILTERS + classes :]
-        _foresee(beliefs, p_class, follows, new["symbol"] if collapse else -1, p_next[at])
-        leaders[0, at] = _report(p_class if classes > 1 else beliefs, chances[at])
-        leaders[1, at] = _report(p_next[at], p_next[at])
-        changed[at] = classes > 1 if row[COUNT] == 0 else leaders[0, at] != row[LEADER]
-        row[LEADER] = leaders[0, at]
+            row[FILTERS + k] += _observe(row, k, new, numbers, model, out.scratch)
+        surprise[new["row"]] = before - _conclude(row, model, out, at)
+        out.changed[at] = classes > 1 if row[COUNT] == 0 else out.leader[at] != row[LEADER]
+        row[LEADER] = out.leader[at]
         row[COUNT] += 1
-    return chances, p_next, totals, leaders, changed
+        p_next, barred = out.p_next[at], new["symbol"] if collapse else -1
+        _foresee(row[FILTERS + classes :], out.p_class, model.follows, barred, p_next)
+        out.next_symbol[at] = _report(p_next, p_next)
 
 
-@compiled
-def sum_up(
-    rows: Floats, last_durations: Floats, log_share: Floats, tables: Floats
-) -> tuple[Floats, Floats, Ints]:
-    """The chances, log-likelihoods and leaders of closed keys, their last durations absorbed."""
-    classes, states = len(log_share), tables.shape[-1]
-    chances = np.empty((len(rows), classes if classes > 1 else states))
-    totals, leaders = np.empty((len(rows), classes)), np.empty(len(rows), np.int64)
-    scratch, p_class = np.empty(states), np.ones(classes)
+@loop
+def sum_up(rows: Floats, last_durations: Floats, model: Stacked, out: Results) -> None:
+    """Absorb the duration that each closed key is still owed, and conclude."""
     for at in range(len(rows)):
-        row = rows[at]
-        symbol = int(row[LAST_SYMBOL]) - 1
-        for k in range(classes):
-            belief = row[FILTERS + classes + k * states :][:states]
-            row[FILTERS + k] += _absorb_number(
-                belief, tables[k, 0], symbol, last_durations[at], scratch
-            )
-            totals[at, k] = _rounded(row[FILTERS + k])
-        _weigh_classes(row, log_share, p_class)
-        leaders[at] = _report(p_class if classes > 1 else row[FILTERS + classes :], chances[at])
-    return chances, totals, leaders
+        row, symbol = rows[at], int(rows[at, LAST_SYMBOL]) - 1
+        for k in range(len(model.start)):
+            belief, table = _belief(row, k, model), model.tables[k, 0]
+            row[FILTERS + k] += _absorb(belief, table, symbol, last_durations[at], out.scratch)
+        _conclude(row, model, out, at)
 
 
-@compiled
-def _absorb_number(belief: Floats, table: Floats, symbol: int, x: float, scratch: Floats) -> float:
-    return max(absorb_value(belief, table, symbol, x, scratch), _LEAST_EVIDENCE)
+@inlined
+def _belief(row: Floats, k: int, model: Stacked) -> Floats:
+    classes, states = model.start.shape
+    first = FILTERS + classes + k * states
+    return row[first : first + states]
 
 
-@compiled
+@step
+def _observe(
+    row: Floats, k: int, new: np.void, numbers: Floats, model: Stacked, scratch: Floats
+) -> float:
+    """Absorb the previous duration, take the transition, and absorb the new observation."""
+    belief, table, total = _belief(row, k, model), model.tables[k, 0], 0.0
+    if row[COUNT] == 0:
+        for i in range(len(belief)):
+            belief[i] = model.start[k, i]
+    else:
+        total += _absorb(belief, table, new["previous_symbol"], new["previous_duration"], scratch)
+        predict(belief, model.transition[k], scratch)
+    evidence = absorb_symbol(belief, table, new["symbol"])
+    total += evidence if evidence > -math.inf else _RULED_OUT
+    total += _absorb(belief, table, new["symbol"], new["duration"], scratch)
+    for channel in range(len(numbers)):
+        table, value = model.tables[k, channel + 1], numbers[channel, new["row"]]
+        total += _absorb(belief, table, _ONLY_SPACE, value, scratch)
+    return total
+
+
+@loop
+def _absorb(belief: Floats, table: Floats, symbol: int, value: float, scratch: Floats) -> float:
+    return max(absorb_value(belief, table, symbol, value, scratch), _LEAST_EVIDENCE)
+
+
+@step
+def _conclude(row: Floats, model: Stacked, out: Results, at: int) -> float:
+    """Report the chances and log-likelihoods, and return that under the classes' mixture."""
+    classes, mixed = len(model.start), _weigh_classes(row, model.log_share, out.p_class)
+    for k in range(classes):
+        out.log_likelihood[at, k] = _rounded(row[FILTERS + k])
+    chances = out.p_class if classes > 1 else row[FILTERS + classes :]
+    out.leader[at] = _report(chances, out.chances[at])
+    return mixed
+
+
+@step
 def _weigh_classes(row: Floats, log_share: Floats, p_class: Floats) -> float:
     """Fill in the classes' posterior, and return the log-likelihood under their mixture."""
     if len(p_class) == 1:
@@ -122,7 +152,7 @@ def _weigh_classes(row: Floats, log_share: Floats, p_class: Floats) -> float:
     return peak + math.log(total)
 
 
-@compiled
+@step
 def _foresee(beliefs: Floats, p_class: Floats, follows: Floats, barred: int, p: Floats) -> None:
     """Add up the next symbol's probabilities in `p`. A collapsed symbol cannot follow itself."""
     classes, states, symbols = follows.shape
@@ -137,7 +167,7 @@ def _foresee(beliefs: Floats, p_class: Floats, follows: Floats, barred: int, p: 
             p[symbol] /= rest
 
 
-@compiled
+@step
 def _report(probabilities: Floats, rounded: Floats) -> int:
     """Round the probabilities into `rounded`, and return the place of the first highest."""
     leader = 0
@@ -148,6 +178,6 @@ def _report(probabilities: Floats, rounded: Floats) -> int:
     return leader
 
 
-@compiled
+@step
 def _rounded(value: float) -> float:
     return float(np.rint(value * 1e6) / 1e6 + 0.0)

@@ -1,8 +1,7 @@
 """A custom monitor's model: one HMM, or one for each class."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -23,8 +22,7 @@ class ClassModel(Section):
     hmm: HMM
 
 
-@dataclass(frozen=True, eq=False)
-class Stacked:
+class Stacked(NamedTuple):
     """The classes' arrays, each along a first axis."""
 
     log_share: Floats
@@ -86,6 +84,10 @@ class CustomModel(ModelFile):
         """Settings for events that give their symbol as `action`."""
         any_number: Family = "gaussian"
         return CustomSettings(numbers=dict.fromkeys(self.numbers, any_number))
+
+    def __eq__(self, other: object) -> bool:
+        """By content alone, as the cached arrays cannot be compared."""
+        return isinstance(other, CustomModel) and self.fingerprint == other.fingerprint
 
     @cached_property
     def stacked(self) -> Stacked:

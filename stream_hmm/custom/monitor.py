@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_hmm.arrays import Floats, Ints
 from stream_hmm.custom.alphabet import Alphabet
-from stream_hmm.custom.filtering import COUNT, filter_observations, row_width, sum_up
+from stream_hmm.custom.filtering import COUNT, Results, advance, row_width, sum_up
 from stream_hmm.custom.model import CustomModel
 from stream_hmm.custom.outputs import CustomOutput
 from stream_hmm.custom.reading import LASTING, Reader
@@ -35,10 +35,6 @@ class CustomMonitor(Monitor[CustomOutput]):
         _check_agreement(model, settings)
         stacked = self._stacked = model.stacked
         super().__init__(model, settings, Layout(LASTING, row_width(*stacked.start.shape)))
-        self._arrays = (
-            *(stacked.log_share, stacked.start, stacked.transition),
-            *(stacked.tables, stacked.follows),
-        )
         self._symbols, self._numbers = model.symbols, model.numbers
         self._alphabet = Alphabet(model.symbols, settings, model.reading.min_duration_s)
         self._reader = Reader(model.symbols, model.reading, self.table)
@@ -60,43 +56,41 @@ class CustomMonitor(Monitor[CustomOutput]):
         events = batch.events
         observed = self._reader.read(batch.steps, batch.codes, events.numbers("duration"))
         numbers = np.array([events.numbers(n) for n in self._numbers]).reshape(-1, len(events))
-        surprise = np.zeros(len(events))
-        chances, p_next, totals, leaders, changed = filter_observations(
-            observed, numbers, self.table.filters, self._arrays, self._collapse, surprise
-        )
+        out, surprise = Results.empty(len(observed), self._stacked), np.zeros(len(events))
+        advance(observed, numbers, self.table.filters, self._stacked, self._collapse, out, surprise)
 
         def fields(at: Ints | slice) -> Fields:
             return {
                 "symbol": Named(observed["symbol"][at], self._symbols),
-                **self._verdict(leaders[0, at], chances[at], totals[at]),
-                "next_action": Named(leaders[1, at], self._symbols),
-                "p_next": ByName(p_next[at], self._symbols),
+                **self._verdict(out, at),
+                "next_action": Named(out.next_symbol[at], self._symbols),
+                "p_next": ByName(out.p_next[at], self._symbols),
             }
 
         said = []
         if self._emit_all:
             rows = None if len(observed) == len(events) else observed["row"].copy()
             said.append(Said(self._every, rows, fields(slice(None))))
-        if len(changes := np.flatnonzero(changed)):
+        if len(changes := np.flatnonzero(out.changed)):
             said.append(Said(self._change, observed["row"][changes], fields(changes)))
         return said, surprise
 
     def _summarise(self, slots: Ints) -> Fields:
-        rows, owed = self.table.filters[slots], self._reader.last_durations(slots)
-        chances, totals, leaders = sum_up(rows, owed, self._stacked.log_share, self._stacked.tables)
+        rows, out = self.table.filters[slots], Results.empty(len(slots), self._stacked)
+        sum_up(rows, self._reader.last_durations(slots), self._stacked, out)
         observations = rows[:, COUNT].astype(np.int64)
         if not self._has_classes:
-            leaders[observations == 0] = -1
-        verdict = self._verdict(leaders, chances, totals)
+            out.leader[observations == 0] = -1
+        verdict = self._verdict(out, slice(None))
         verdict.pop("p_state", None)
         return {"observations": observations, **verdict}
 
-    def _verdict(self, leaders: Ints, chances: Floats, totals: Floats) -> dict[str, Column]:
-        leader, by_name = Named(leaders, self._names), ByName(chances, self._names)
+    def _verdict(self, out: Results, at: Ints | slice) -> dict[str, Column]:
+        leader, by_name = Named(out.leader[at], self._names), ByName(out.chances[at], self._names)
         if self._has_classes:
-            by_class = ByName(totals, self._names)
+            by_class = ByName(out.log_likelihood[at], self._names)
             return {"label": leader, "p_label": by_name, "log_likelihood": by_class}
-        return {"state": leader, "p_state": by_name, "log_likelihood": totals[:, 0]}
+        return {"state": leader, "p_state": by_name, "log_likelihood": out.log_likelihood[at, 0]}
 
 
 def _check_agreement(model: CustomModel, settings: CustomSettings) -> None:

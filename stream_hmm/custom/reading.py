@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_hmm.arrays import Floats, Ints, Records
-from stream_hmm.compiled import compiled
 from stream_hmm.custom.settings import Reading
 from stream_hmm.errors import InputError
+from stream_hmm.hmm.jit import loop
 from stream_hmm.stream.keys import KeyTable
 
 LASTING = np.dtype([("started", "?")])
@@ -53,7 +53,7 @@ class Reader:
         return np.where(known, rows[:, OWED_S], np.nan)
 
 
-@compiled
+@loop
 def _read(
     steps: Records,
     codes: Ints,

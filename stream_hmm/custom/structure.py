@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_hmm import hmm as core
-from stream_hmm.arrays import Bools, Floats
+from stream_hmm.arrays import Bools, Floats, Ints
 from stream_hmm.custom.model import ACTION
 from stream_hmm.custom.sequences import Sequences
 from stream_hmm.custom.settings import CustomSettings, Family
@@ -61,32 +61,22 @@ def _emissions(settings: CustomSettings, symbols: Sequence[str]) -> Bools:
 
 
 def with_settled_states(fitted: HMM, settings: CustomSettings, sequences: Sequences) -> HMM:
-    """Put states that the settings cannot tell apart in an order that survives a refit.
+    """Put each phase's states in an order that survives a refit.
 
-    States with given names are ordered by how early in a session they occur. The others are
-    ordered by their likeliest symbol, and named from their emissions.
+    States with bare names are ordered by how early in a session they occur. States without names
+    are ordered by their likeliest symbol, and named from their emissions.
     """
-    emission = np.array(fitted.channels[ACTION].weights)
+    if any(state.emits or state.next for state in settings.named_states.values()):
+        return fitted
+    sizes = _phase_sizes(settings)
+    phase = np.repeat(np.arange(len(sizes)), sizes)
     if settings.named_states:
-        ranks = _mean_position(fitted, sequences)
-    else:
-        ranks = emission.argmax(axis=1) - emission.max(axis=1) / 2
-    order = np.arange(fitted.n_states)
-    for alike in _interchangeable(template_of(settings, sequences.symbols)):
-        order[alike] = sorted(alike, key=ranks.__getitem__)
-    names = list(settings.named_states) or _names(emission[order], sequences.symbols, settings)
+        order = np.lexsort((_mean_position(fitted, sequences), phase))
+        return fitted.reordered(order.tolist()).replace(states=fitted.states)
+    emission = np.array(fitted.channels[ACTION].weights)
+    order = np.lexsort((-emission.max(axis=1), emission.argmax(axis=1), phase))
+    names = _names(emission[order], sequences.symbols, phase)
     return fitted.reordered(order.tolist()).replace(states=names)
-
-
-def _interchangeable(template: HMM) -> list[list[int]]:
-    """Groups of states with the same zeros in their start, transitions and emissions."""
-    transition = np.array(template.transition)
-    emission = template.channels[ACTION].weights
-    zeros = np.column_stack([template.start, transition, transition.T, emission]) == 0
-    groups: dict[bytes, list[int]] = {}
-    for state, row in enumerate(zeros):
-        groups.setdefault(row.tobytes(), []).append(state)
-    return list(groups.values())
 
 
 def _mean_position(fitted: HMM, sequences: Sequences) -> Floats:
@@ -95,13 +85,12 @@ def _mean_position(fitted: HMM, sequences: Sequences) -> Floats:
     return np.asarray(along @ occupancy / np.maximum(occupancy.sum(axis=0), 1e-300))
 
 
-def _names(emission: Floats, symbols: Sequence[str], settings: CustomSettings) -> list[str]:
-    sizes = _phase_sizes(settings)
+def _names(emission: Floats, symbols: Sequence[str], phases: Ints) -> list[str]:
     names: list[str] = []
-    for row, phase in zip(emission, np.repeat(np.arange(len(sizes)), sizes), strict=True):
+    for row, phase in zip(emission, phases, strict=True):
         main = np.argsort(-row, kind="stable")[:_MOST_NAMED]
         name = "+".join(symbols[s] for s in sorted(main) if row[s] >= _NAMED_SHARE * row.max())
-        names.append(f"{name}@{phase + 1}" if len(sizes) > 1 else name)
+        names.append(f"{name}@{phase + 1}" if phases.any() else name)
     uses, seen = Counter(names), Counter[str]()
     for place, name in enumerate(names):
         if uses[name] > 1:

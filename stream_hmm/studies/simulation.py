@@ -5,6 +5,7 @@ import polars as pl
 from stream_hmm.custom import sampling as custom_sampling
 from stream_hmm.custom.model import CustomModel
 from stream_hmm.errors import InputError
+from stream_hmm.rumours import sampling as rumour_sampling
 from stream_hmm.rumours.model import RumourModel
 from stream_hmm.search import simulation as search_sampling
 from stream_hmm.search.model import SearchModel
@@ -29,8 +30,6 @@ def simulate(model: ModelFile, count: int, seed: int, length: int | None = None)
         events = search_sampling.sample(model, count, seed)
     else:
         assert isinstance(model, RumourModel)
-        from stream_hmm.rumours import sampling as rumour_sampling
-
         events = rumour_sampling.sample(model, count, seed)
     ids = pl.selectors.by_name("session_id", "thread_id", "id", "parent_id", require_all=False)
     times = pl.selectors.by_name("timestamp", "created_at", require_all=False)
