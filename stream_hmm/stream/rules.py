@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, StrictBool, StrictFloat, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from stream_hmm.arrays import Bools, Ints
 from stream_hmm.stream.events import Events, fold
@@ -28,11 +28,38 @@ class Range(Section):
         return self
 
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
+Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(listed), Field(min_length=1)]
-Condition = Range | Names | StrictBool | StrictFloat
+
+
+def _kind(value: Any) -> str:
+    """Which member of a union a value is meant as, so that an error speaks of that one alone."""
+    if isinstance(value, dict | Range):
+        return "table"
+    return (
+        "flag"
+        if isinstance(value, bool)
+        else "number"
+        if isinstance(value, int | float)
+        else "words"
+    )
+
+
+Condition = Annotated[
+    Annotated[Range, Tag("table")]
+    | Annotated[Names, Tag("words")]
+    | Annotated[bool, Tag("flag")]
+    | Annotated[float, Tag("number")],
+    Discriminator(_kind),
+]
 Rule = Annotated[dict[Name, Condition], Field(min_length=1)]
 """By field: `{at_least, below}`, a word or list of words, true or false, or a number."""
+_Way = Annotated[
+    Annotated[Rule, Tag("rule")] | Annotated[Name, Tag("name")],
+    Discriminator(lambda way: "rule" if isinstance(way, dict) else "name"),
+]
+Ways = Annotated[tuple[_Way, ...], BeforeValidator(listed)]
+"""The log's own names for an action, and the rules under which an event is that action."""
 
 
 def field_type(condition: Condition) -> Any:
