@@ -3,10 +3,18 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, NotRequired
 
-from pydantic import with_config
+from pydantic import BeforeValidator, with_config
 from typing_extensions import TypedDict, get_type_hints
 
 from stream_hmm.stream.schema import EVENT_CONFIG, LABEL, Amount, Id, Schema, Text, Time
+
+
+def _spelt(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+Group = Annotated[Text, BeforeValidator(_spelt)]
+"""The name of a class or a condition, which may be `true` or `false`."""
 
 
 class CustomEvent(TypedDict):
@@ -16,7 +24,7 @@ class CustomEvent(TypedDict):
     duration: NotRequired[Amount | None]
     user: NotRequired[Text | None]
     task: NotRequired[Text | None]
-    label: NotRequired[Annotated[Text | None, LABEL]]
+    label: NotRequired[Annotated[Group | None, LABEL]]
 
 
 FIXED_FIELDS: dict[str, Any] = get_type_hints(CustomEvent, include_extras=True)

@@ -21,18 +21,18 @@ def sample(model: CustomModel, count: int, seed: int, length: int) -> pl.DataFra
     for index, (label, hmm) in enumerate(model.hmms.items()):
         sessions = np.flatnonzero(classes == index)
         events = _events(hmm, len(sessions), length, rng)
-        frames.append(events.with_columns(session=sessions.repeat(length), label=pl.lit(label)))
+        frames.append(events.with_columns(session_id=sessions.repeat(length), label=pl.lit(label)))
     events = pl.concat(frames)
     starts = (1000 * rng.exponential(_BETWEEN_SESSIONS_S, count).cumsum()).astype(np.int64)
     lasted = (1000 * pl.col("duration").fill_null(_UNTIMED_S)).round().cast(pl.Int64)
-    age = (lasted.cum_sum() - lasted).over("session")
+    age = (lasted.cum_sum() - lasted).over("session_id")
     unused = ["label"] * (not model.classes) + ["duration"] * (not events["duration"].count())
     return events.select(
-        pl.format("session-{}", pl.col("session") + 1).alias("session_id"),
-        (1000 * (age + pl.Series(_FIRST_SESSION_MS + starts)[events["session"]])).alias(
+        pl.format("session-{}", pl.col("session_id") + 1).alias("session_id"),
+        (1000 * (age + pl.Series(_FIRST_SESSION_MS + starts)[events["session_id"]])).alias(
             "timestamp"
         ),
-        pl.exclude("session", *unused),
+        pl.exclude("session_id", *unused),
     ).sort("timestamp", maintain_order=True)
 
 

@@ -103,6 +103,8 @@ class Sequences:
 
 def read_sequences(events: pl.DataFrame, settings: CustomSettings) -> Sequences:
     """The sessions of `events`, which are sorted by time."""
+    if "label" in events:
+        events = events.with_columns(pl.col("label").str.strip_chars().replace("", None))
     symbols, counts = symbols_of(events, settings), Counts()
     codes = Alphabet(symbols, settings, settings.min_duration_s).classify(
         EventFrame(events), counts

@@ -2,11 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 
 from stream_hmm.custom.events import FIXED_FIELDS, schema_with
 from stream_hmm.stream.events import fold
-from stream_hmm.stream.rules import Name, Names, Rule, field_type, listed
+from stream_hmm.stream.rules import Name, Names, Rule, Ways, field_type
 from stream_hmm.stream.schema import Amount, Number, Schema, Text
 from stream_hmm.stream.settings import MonitorSettings, Section
 
@@ -24,6 +24,12 @@ class StateSettings(Section):
     """The only states that can follow this one."""
 
 
+States = Annotated[
+    Annotated[int, Tag("count")] | Annotated[dict[Name, StateSettings], Tag("named")],
+    Discriminator(lambda states: "named" if isinstance(states, dict) else "count"),
+]
+
+
 class Reading(Section):
     """How events become observations. A model keeps these settings from its training."""
 
@@ -36,15 +42,13 @@ class Reading(Section):
 
 
 class CustomSettings(MonitorSettings, Reading):
-    symbols: dict[Name, Annotated[tuple[Name | Rule, ...], BeforeValidator(listed)]] = Field(
-        {}, max_length=MAX_SYMBOLS
-    )
+    symbols: dict[Name, Ways] = Field({}, max_length=MAX_SYMBOLS)
     """The alphabet: a list, or each symbol's actions and rules. Left out, it is learnt."""
     duration: Family | None = None
     """The density of an action's duration, for each state and symbol. Left out, time is unused."""
     numbers: dict[Name, Family] = Field(default_factory=dict)
     """Numeric fields, each with the density that it has in every state."""
-    states: int | dict[Name, StateSettings] = 3
+    states: States = 3
     """How many states, to be named from their emissions; or their names; or a table for each."""
     topology: Literal["ergodic", "left-to-right", "semi-bakis"] = "ergodic"
     """Any state can follow any; or none is returned to; or no phase is returned to."""
@@ -64,18 +68,20 @@ class CustomSettings(MonitorSettings, Reading):
     def _table_from_list(cls, value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, list | tuple):
             return value
-        if not all(isinstance(name, str) for name in value) or len(set(value)) < len(value):
-            raise ValueError("a list must hold names, each in quotes and each once")
+        if not all(isinstance(name, str | int) for name in value) or len(set(value)) < len(value):
+            raise ValueError("a list must hold names, each once")
         return {name: () if info.field_name == "symbols" else {} for name in value}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not 1 <= self.n_states <= MAX_STATES:
             raise ValueError(f"states must number from 1 to {MAX_STATES}")
-        if taken := sorted(self.numbers.keys() & FIXED_FIELDS):
+        if taken := sorted(self.numbers.keys() & FIXED_FIELDS.keys()):
             raise ValueError(f"numbers cannot hold {taken[0]}, which has a meaning of its own")
         self.symbol_by_action()
-        self.added_fields()
+        for name in self.added_fields():
+            if "." in name or name == "weight":  # `--labels` gives each session a weight.
+                raise ValueError(f"give the field {name} another name, under [input.fields]")
         for name, state in self.named_states.items():
             if unknown := [other for other in state.next or () if other not in self.named_states]:
                 raise ValueError(f"states.{name}.next names {unknown[0]!r}, which is not a state")

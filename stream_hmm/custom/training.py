@@ -117,6 +117,7 @@ def counter(progress: Progress, task: str, total: int) -> Advance:
 def fit_model(sequences: Sequences, settings: CustomSettings, advance: Advance) -> Fitted:
     """Fit each class from many starts, and keep the likeliest."""
     template = template_of(settings, sequences.symbols)
+    _check_fits(template, sequences, settings)
     parts = by_class(sequences)
     fits = {label: _fit(template, part, settings, advance) for label, part in parts.items()}
     hmms = {k: with_settled_states(fits[k].model, settings, parts[k]) for k in parts}
@@ -136,6 +137,20 @@ def fit_model(sequences: Sequences, settings: CustomSettings, advance: Advance) 
         converged=all(fit.converged for fit in fits.values()),
         n_degenerate=sum(fit.n_degenerate for fit in fits.values()),
     )
+
+
+def _check_fits(template: core.HMM, sequences: Sequences, settings: CustomSettings) -> None:
+    if absent := [name for name in settings.numbers if not sequences.events[name].count()]:
+        raise InputError(f"custom.numbers: no event has the field {absent[0]!r}")
+    if not settings.named_states:
+        return
+    running = core.forward(template, sequences.observations(template), sequences.lengths)
+    if len(barred := np.flatnonzero(np.isneginf(running.log_likelihood))):
+        at = int(barred[0])
+        raise InputError(
+            f"custom.states rule out {sequences.symbols[sequences.codes[at]]!r} as observation "
+            f"{sequences.position[at] + 1} of session {sequences.events['session_id'][at]!r}"
+        )
 
 
 def _fit(

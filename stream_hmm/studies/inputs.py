@@ -3,14 +3,15 @@
 from typing import Any
 
 import polars as pl
+from pydantic import ValidationError
 
 from stream_hmm.config.document import Config
 from stream_hmm.config.study import StudySettings
-from stream_hmm.custom.events import FIXED_FIELDS
+from stream_hmm.custom.events import FIXED_FIELDS, Group
 from stream_hmm.custom.settings import CustomSettings
-from stream_hmm.errors import InputError
+from stream_hmm.errors import InputError, explain
 from stream_hmm.search.events import ACTIONS
-from stream_hmm.stream.schema import Number, Text
+from stream_hmm.stream.schema import Number
 
 
 class _WithStudyFields(CustomSettings):
@@ -19,7 +20,7 @@ class _WithStudyFields(CustomSettings):
     def added_fields(self) -> dict[str, Any]:
         study = self.study
         groups = [study.team, study.separate_by, *study.compare, study.save and study.item]
-        fields = dict.fromkeys(filter(None, groups), Text) | dict.fromkeys(study.outcomes, Number)
+        fields = dict.fromkeys(filter(None, groups), Group) | dict.fromkeys(study.outcomes, Number)
         return fields | super().added_fields()
 
 
@@ -45,7 +46,10 @@ def reading_config(config: Config) -> Config:
     """`config`, with an event that also has the fields which `[study]` names."""
     if config.monitor == "rumours":
         return config
-    settings = _WithStudyFields(**dict(custom_settings(config)), study=config.study)
+    try:
+        settings = _WithStudyFields(**dict(custom_settings(config)), study=config.study)
+    except ValidationError as error:
+        raise InputError(f"study: {explain(error)}") from error
     kinds = {field.name: field.kind for field in settings.event_schema().fields}
     for name in config.study.outcomes:
         if name in FIXED_FIELDS or kinds[name] not in ("number", "amount"):

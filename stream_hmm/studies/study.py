@@ -53,6 +53,8 @@ def run_study(
         outcomes = [*measures.columns[1:], *outcomes]
     sequences, notes = usable(read_sequences(events, settings))
     parts = _parts(Analysis(events, settings, study, outcomes, progress), sequences)
+    if study.separate_by and (apart := sequences.sessions[study.separate_by].null_count()):
+        notes.append(f"Sessions left out for want of a {study.separate_by}: {apart:,}.")
     monitor = _monitor(config, "custom", settings.model_dump(mode="json", exclude_unset=True))
     if derived is not None:
         del monitor["input"]

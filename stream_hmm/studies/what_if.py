@@ -115,7 +115,10 @@ def compare_waits(before: ModelFile, after: ModelFile, until: str | None) -> Tab
     rows: list[dict[str, Cell]] = []
     for start, was in old.items():
         pair = {"before": was, "after": new[start], "change": new[start] - was}
-        rows.append({"from": start} | {k: v if math.isfinite(v) else None for k, v in pair.items()})
+        rows.append(
+            {"from": start}
+            | {k: round(v, 3) + 0.0 if math.isfinite(v) else None for k, v in pair.items()}
+        )
     timed = not isinstance(before, CustomModel) or before.has_durations
     return Table(f"Expected {'seconds' if timed else 'steps'} to the next {until}", rows)
 

@@ -83,6 +83,17 @@ def test_a_key_that_returns_after_the_timeout_is_a_new_session_with_its_own_labe
     assert sequences.sessions["label"].to_list() == ["x", "z", "y"]
 
 
+def test_labels_may_be_flags_and_actions_numbers():
+    events = [
+        event(0, 7, "s", label=True),
+        event(1, 8, "t", label=False),
+        event(2, 7, "u", label=" "),
+    ]
+    sequences = read(events, symbols={"seven": 7, "more": [8, 9]})
+    assert spelt(sequences) == ["seven", "more", "seven"]
+    assert sequences.sessions["label"].to_list() == ["true", "false", None]
+
+
 def test_no_user_is_in_two_folds():
     sequences = read([event(n, "a", f"s{n}", user=f"u{n % 7}") for n in range(30)])
     folds = sequences.folds(3, seed=0)
@@ -111,6 +122,8 @@ def test_a_log_that_does_not_fit_is_explained(settings, cause):
         ({"symbols": {"a": {"x": "1"}, "b": {"x": {"below": 1}}}}, "two kinds of value"),
         ({"symbols": {"a": {"label": "yes"}}}, "cannot read label"),
         ({"numbers": {"duration": "gamma"}}, "meaning of its own"),
+        ({"numbers": {"weight": "gamma"}}, "another name"),
+        ({"symbols": {"a": {"x": {"min": 1}}}}, r"1 validation error.*\n.*x.table.min"),
         ({"states": 0}, "from 1 to 64"),
         ({"states": {"a": {"next": "b"}}}, "not a state"),
     ],

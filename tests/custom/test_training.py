@@ -5,6 +5,7 @@ import pytest
 from stream_hmm.custom.evaluation import evaluate
 from stream_hmm.custom.settings import CustomSettings
 from stream_hmm.custom.training import train
+from stream_hmm.errors import InputError
 from tests.custom.logs import chain, drawn_log, frame, untidy_log
 
 STEADY, RESTLESS = (chain(stay, durations=False, pupil=False) for stay in (0.9, 0.1))
@@ -70,6 +71,21 @@ def test_labels_give_one_model_a_class_and_weights_count():
     assert "Sessions left out for want of a label: 3." in report.notes
     weighted = events.with_columns(weight=pl.when(label="restless").then(2.0))
     assert train(weighted, settings)[0].shares == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"numbers": {"pupl": "gamma"}}, "no event has the field 'pupl'"),
+        (
+            {"states": {"x": {"emits": ["a", "b"]}}},
+            r"rule out 'c' as observation \d+ of session 's0'",
+        ),
+    ],
+)
+def test_settings_that_the_log_contradicts_are_named(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        trained(LOG, **settings)
 
 
 def test_the_cap_on_iterations_is_reported():

@@ -100,7 +100,9 @@ def test_slower_actions_stretch_the_wait_alike(density):
         hmm=hmm.HMM(states=["s"], start=[1], transition=[[1]], channels={"action": action})
     )
     row = compare_waits(model, changed(model, Changes(durations=[("s", 3)])), None).rows[0]
-    assert (row["before"], row["after"]) == pytest.approx((4 * density.mean, 12 * density.mean))
+    assert (row["before"], row["after"]) == pytest.approx(
+        (4 * density.mean, 12 * density.mean), abs=0.001
+    )
 
 
 @pytest.mark.parametrize(
