@@ -13,7 +13,7 @@ from stream_hmm.formats.following import Follower, Link
 from stream_hmm.formats.lines import Lines
 from stream_hmm.formats.mapping import FieldMapping
 from stream_hmm.formats.platforms.catalogue import PLATFORMS
-from stream_hmm.formats.platforms.platform import ONCE, PLAIN
+from stream_hmm.formats.platforms.platform import PLAIN
 from stream_hmm.formats.reader import SAMPLE_RECORDS, Reader
 from stream_hmm.formats.settings import FOLDER_FORMATS, TABLE_FORMATS, InputSettings
 from stream_hmm.formats.tables import TableState, read_table
@@ -43,7 +43,7 @@ class Decoder:
             raise InputError(f"the format {self._format} can be read only from finished files")
         mapping = FieldMapping(schema, settings, PLATFORMS.get(self._format, PLAIN), labels)
         self._reader = Reader(mapping)
-        self._follower = Follower(mapping, idle_timeout_s)
+        self._follower = Follower(mapping, idle_timeout_s, sorted_log=False)
         self._tables: dict[str, TableState] = {}
         self._first_rejects: list[Reject] = []
         self.stateless = not mapping.infer_key and self._format in ("auto", "jsonl")
@@ -110,7 +110,5 @@ class Decoder:
         self._first_rejects += decoded.rejects[: SAMPLE_RECORDS - len(self._first_rejects)]
         if not self._reader.mapping.needs_history:
             return decoded
-        first = self._follower.first_mentions(decoded.events, decoded.counts)
-        events = decoded.events.drop(ONCE, strict=False).filter(first)
-        events = self._follower.keyed(events, decoded.counts, sorted_log=False)
-        return replace(decoded, events=events, rows=decoded.rows[first])
+        events, kept = self._follower.follow(decoded.events, decoded.counts)
+        return replace(decoded, events=events, rows=decoded.rows[kept])

@@ -14,7 +14,6 @@ from stream_hmm.formats.diagnosis import misfit, paths_in
 from stream_hmm.formats.json_lines import JsonReader, describe_fault, shallow, without_marks
 from stream_hmm.formats.lines import BYTE_ORDER_MARK, Lines
 from stream_hmm.formats.mapping import FieldMapping
-from stream_hmm.formats.platforms.platform import Item
 from stream_hmm.formats.validation import Validator
 
 SAMPLE_RECORDS = 20
@@ -30,22 +29,26 @@ class Reader:
         self._validator = Validator(mapping)
 
     def json_cells(self, lines: Lines, ledger: Ledger) -> Cells:
-        if self._platform.unpack is None or not self._may_hold_pages(lines):
+        unpack = self._platform.unpack
+        if unpack is None or not self._may_hold_pages(lines):
             return self._json.read(lines, ledger)
         lines = without_marks(lines)
         usable = np.flatnonzero(shallow(lines, ledger))
-        items: list[Item] = []
+        originals: list[bytes] = []
+        values: list[bytes] = []
         origins: list[int] = []
         for index, line in zip(usable.tolist(), lines.each(usable), strict=True):
             try:
-                unpacked = [(line, line)] if line.isspace() else list(self._platform.unpack(line))
+                items = [(line, line)] if line.isspace() else list(unpack(line))
             except ValueError as error:
                 ledger.rejects.append(lines.reject(index, describe_fault(error)))
                 continue
-            ledger.ignore("message without a post", not unpacked)
-            items += unpacked
-            origins += [index] * len(unpacked)
-        originals, values = [raw for raw, _ in items], [json for _, json in items]
+            if not items:
+                ledger.ignore("message without a post")
+            for raw, value in items:
+                originals.append(raw)
+                values.append(value)
+                origins.append(index)
         posts = Lines.of_values(values, lambda item: lines.place(origins[item]), originals)
         cells = self._json.read(posts, ledger)
         return replace(cells, origins=np.array(origins, np.int64))

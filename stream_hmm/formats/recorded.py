@@ -59,7 +59,7 @@ class Recording:
             raise InputError(self._why_nothing(", ".join(path.name for path in inputs[:3])))
         self._events.seal()
         if historical:
-            self._infer_keys(Follower(historical, idle_timeout_s), schema)
+            self._infer_keys(Follower(historical, idle_timeout_s, sorted_log=True), schema)
 
     def __len__(self) -> int:
         return len(self._events)
@@ -90,7 +90,6 @@ class Recording:
         """Only a sorted log shows which post came first, and where a user was idle."""
         keyed = SortedEvents(self._empty, schema.time)
         for events in self.batches(_KEYED_AT_ONCE):
-            first = events.filter(follower.first_mentions(events, self.counts))
-            keyed.add(follower.keyed(first.drop(ONCE, strict=False), self.counts, sorted_log=True))
+            keyed.add(follower.follow(events, self.counts)[0])
         self._events = keyed
         keyed.seal()

@@ -1,9 +1,10 @@
 """Reading every file of a recording."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from stream_hmm.errors import InputError
+from stream_hmm.formats.ahead import ahead
 from stream_hmm.formats.cells import Cells
 from stream_hmm.formats.contents import Part, read_file
 from stream_hmm.formats.conventions import CONVENTIONS, Convention
@@ -23,7 +24,7 @@ class Walk:
     def __init__(self, inputs: Sequence[Input], plain: FieldMapping, progress: Progress) -> None:
         self._plain = plain
         self._progress = progress
-        self._readers: dict[str, Reader] = {}
+        self._readers: dict[object, Reader] = {}
         self._inputs = [(path, self._is_published(path)) for path in inputs]
         self._unsettled = [c for c in CONVENTIONS if getattr(plain.settings, c.setting) is None]
         self._day_numbers: bool | None = None
@@ -32,11 +33,15 @@ class Walk:
     def decoded(self) -> Iterator[tuple[Reader, Decoded]]:
         published, done = Published(self._reader), 0
         for path, is_data_set in self._inputs:
-            for file in path.files():
-                parts = read_file(file, self._reader)
-                for result in published.add(file) if is_data_set else map(self._events, parts):
-                    yield result
-                    self._progress("Reading", done + file.progress(), self._total)
+            if is_data_set:
+                results = (
+                    (r, file.progress()) for file in path.files() for r in published.add(file)
+                )
+            else:
+                results = ((self._events(part), at) for part, at in ahead(self._parts(path)))
+            for result, at in results:
+                yield result
+                self._progress("Reading", done + at, self._total)
             done += path.size
         if self._day_numbers:
             raise InputError(
@@ -50,10 +55,17 @@ class Walk:
         chosen = self._plain.settings.format
         return is_published(path.files()) if chosen == "auto" else chosen in FOLDER_FORMATS
 
+    def _parts(self, path: Input) -> Generator[tuple[Part, int], None, None]:
+        for file in path.files():
+            for part in read_file(file, self._reader):
+                yield part, file.progress()
+
     def _reader(self, platform: Platform) -> Reader:
-        if platform.name not in self._readers:
-            self._readers[platform.name] = Reader(replace(self._plain, platform=platform))
-        return self._readers[platform.name]
+        plain = self._plain
+        key = platform.name, plain.settings.date_order, plain.settings.decimal_mark
+        if key not in self._readers:
+            self._readers[key] = Reader(replace(plain, platform=platform))
+        return self._readers[key]
 
     def _events(self, part: Part) -> tuple[Reader, Decoded]:
         """Validate cells. If some could be read in two ways, all the input is asked which."""
@@ -78,10 +90,8 @@ class Walk:
         self._unsettled.remove(convention)
         update = {convention.setting: convention.settle(self._all_cells())}
         self._plain = replace(self._plain, settings=self._plain.settings.model_copy(update=update))
-        self._readers.clear()
 
     def _all_cells(self) -> Iterator[tuple[FieldMapping, Cells]]:
-        paths = (path for path, is_data_set in self._inputs if not is_data_set)
-        for file in (file for path in paths for file in path.files()):
-            for reader, cells, _ in read_file(file, self._reader):
+        for path, is_data_set in self._inputs:
+            for (reader, cells, _), _ in () if is_data_set else self._parts(path):
                 yield reader.mapping, cells

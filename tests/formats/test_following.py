@@ -3,7 +3,7 @@ import random
 import pytest
 
 from stream_hmm.errors import InputError
-from stream_hmm.formats import following
+from stream_hmm.formats import following, recorded
 from stream_hmm.formats.decoder import Decoder
 from stream_hmm.formats.settings import InputSettings
 from tests.formats.reading import POSTS, SEARCH, decode, jsonl, record, write
@@ -34,6 +34,21 @@ def test_sessions_are_cut_by_user_and_idle_time_in_any_order(tmp_path):
     newest_first = write(tmp_path / "log.jsonl", jsonl(events[::-1]))
     assert record(newest_first, infer_key=True).column("session_id") == expected
     assert decode(jsonl(events), infer_key=True, size=2).column("session_id") == expected
+
+
+@pytest.mark.parametrize("name", ["ubi", "sowiport"])
+def test_a_recording_gives_what_live_input_gives_in_order(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(recorded, "_KEYED_AT_ONCE", 23)
+    rng = random.Random(0)
+    rows = sorted((rng.randrange(60) * 600, rng.choice("abcdefghijklmnopqrst")) for _ in range(300))
+    if name == "ubi":
+        content = jsonl({"client_id": u, "timestamp": t, "user_query": "x"} for t, u in rows)
+    else:
+        lines = (f"{time},{user},{time},search\n" for time, user in rows)
+        content = "log_id,session_id,date,mapping_action_label\n" + "".join(lines)
+    result = record(write(tmp_path / "log", content), format=name)
+    assert result == decode(content, format=name)
+    assert result.events["session_id"].n_unique() > 100 or result.counts.ignored
 
 
 def test_an_event_needs_a_session_or_a_user():

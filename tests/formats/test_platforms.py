@@ -85,7 +85,7 @@ def test_jetstream_names_posts_by_uri():
 
 
 def test_mastodon_turns_html_into_text_in_every_wrapping():
-    def status(number, parent=None, content="<p>x</p>", **fields):
+    def status(number, parent=None, content="<p>&#120;</p>", **fields):
         return {
             "id": number,
             "in_reply_to_id": parent,

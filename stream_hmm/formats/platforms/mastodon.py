@@ -10,6 +10,7 @@ import polars as pl
 from stream_hmm.formats.platforms.platform import Item, Platform, listed_under, members
 
 _LISTS = ("ancestors", "descendants", "statuses")
+_USUAL = ["&amp;", "&lt;", "&gt;", "&quot;", "&#39;"]
 _STREAM_NOISE = re.compile(rb":|event:|data: ?\w+\s*$")
 
 
@@ -27,7 +28,12 @@ def _unpack(line: bytes) -> Iterator[Item]:
 
 
 def _unescaped(texts: pl.Series) -> pl.Series:
-    return pl.Series([text and html.unescape(text) for text in texts.to_list()], dtype=pl.String)
+    """Undo the few escapes that servers write in bulk, and any others text by text."""
+    plain = texts.str.replace_many(_USUAL, list(map(html.unescape, _USUAL)))
+    usual = texts.str.count_matches("|".join(_USUAL))
+    rows = (texts.str.count_matches("&", literal=True) > usual).arg_true()
+    others = pl.Series(list(map(html.unescape, texts.gather(rows))), dtype=pl.String)
+    return plain.scatter(rows, others)
 
 
 # A server sanitises this HTML down to a few plain tags, with every other `<` and `>` escaped.

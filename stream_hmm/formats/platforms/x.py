@@ -44,7 +44,7 @@ X_V1 = Platform(
 _NULL = Raw(b"null")
 
 
-class _Metrics(msgspec.Struct, gc=False):
+class _Metrics(msgspec.Struct, gc=False, omit_defaults=True):
     followers_count: Raw = _NULL
     following_count: Raw = _NULL
     tweet_count: Raw = _NULL
@@ -52,7 +52,7 @@ class _Metrics(msgspec.Struct, gc=False):
     listed_count: Raw = _NULL
 
 
-class _User(msgspec.Struct, gc=False):
+class _User(msgspec.Struct, gc=False, omit_defaults=True):
     id: str | int | None = None
     created_at: Raw = _NULL
     verified: Raw = _NULL
@@ -87,7 +87,7 @@ class _Record(msgspec.Struct, gc=False, omit_defaults=True):
     referenced_posts: list[_Reference] | None = None
     action: Raw = _NULL
     delete: Raw = _NULL
-    data: Raw = _NULL
+    data: "_Record | list[Raw] | None" = None
     includes: _Includes | None = None
     meta: Raw = _NULL
     errors: Raw = _NULL
@@ -101,22 +101,26 @@ _decode = msgspec.json.Decoder(_Record).decode
 def _unpack_v2(line: bytes) -> Iterator[Item]:
     for element in elements(line):
         record = _decode(element)
-        if record.data != _NULL:
-            users = {user.id: user for user in (record.includes or _Includes()).users}
-            for raw in elements(bytes(record.data)):
+        users = record.includes.users if record.includes else []
+        if isinstance(record.data, list):
+            authors = {user.id: user for user in users}
+            for raw in map(bytes, record.data):
                 post = _decode(raw)
-                post.author = post.author or users.get(post.author_id)
-                yield raw, _flattened(post)
+                yield raw, _flattened(post, authors.get(post.author_id))
+        elif record.data:
+            found = [user for user in users if user.id == record.data.author_id]
+            yield element, _flattened(record.data, found[0] if found else None)
         elif record.id != _NULL or record.meta == record.errors == _NULL:
-            yield element, _flattened(record)
+            yield element, _flattened(record, None)
 
 
-def _flattened(post: _Record) -> bytes:
+def _flattened(post: _Record, author: _User | None) -> bytes:
+    post.author = post.author or author
     for reference in post.referenced_tweets or post.referenced_posts or ():
         if reference.type == "replied_to":
             post.parent_id = reference.id
         post.repost |= reference.type in ("retweeted", "reposted")
-    post.referenced_tweets = post.referenced_posts = None
+    post.referenced_tweets = post.referenced_posts = post.author_id = None
     return msgspec.json.encode(post)
 
 
