@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
@@ -24,7 +25,9 @@ Readers = Callable[[Platform], Reader]
 Part = tuple[Reader, Cells, Ledger]
 
 _SUFFIX = re.compile(r"\.(csv|tsv|tab|json|jsonl|ndjson|parquet)(?:\.[\w-]+){0,2}$", re.IGNORECASE)
+_NOTES = re.compile(r"/(?:readme|licen[cs]e)[^/]*$|\.md$", re.IGNORECASE)
 _JSON_LINE = re.compile(rb'^\W{0,3}[ \t]*(?:\{\s*["}]|\[\s*[{\]])', re.MULTILINE)
+_log = logging.getLogger(__name__)
 
 
 def read_file(file: File, readers: Readers) -> Iterator[Part]:
@@ -38,7 +41,7 @@ def read_file(file: File, readers: Readers) -> Iterator[Part]:
     encoding = json.detect_encoding(file.head)
     head = file.head.decode(encoding, errors="replace").encode()
     suffix = match[1].lower() if (match := _SUFFIX.search(file.name)) else ""
-    if not (file.given or suffix or _JSON_LINE.match(head.lstrip())):
+    if not (file.given or suffix or _holds_records(file.name, head, readers)):
         return
     is_table = _is_table(chosen, suffix, head)
     with reading(file.name):
@@ -51,22 +54,35 @@ def read_file(file: File, readers: Readers) -> Iterator[Part]:
             yield from (_table if is_table else _json)(file.name, head, stream, readers)
 
 
+def _holds_records(name: str, head: bytes, readers: Readers) -> bool:
+    """Whether to read a file of no known kind that lies in a folder."""
+    if not head or _NOTES.search(name):
+        return False
+    headers = _possible_headers(head)
+    mapping = _reader(headers, readers, table=True).mapping
+    if _JSON_LINE.search(head) or any(not mapping.missing(mapping.match(h)) for h in headers):
+        return True
+    _log.warning("skipped %s: it holds no records", name if name.isprintable() else repr(name))
+    return False
+
+
+def _possible_headers(head: bytes) -> list[list[str]]:
+    lines = head.splitlines()[:MAX_TITLE_LINES]
+    return [["_".join(name.lower().split()) for name in readings(line)[0].names] for line in lines]
+
+
 def _is_table(chosen: str, suffix: str, head: bytes) -> bool:
     if chosen != "auto":
         return chosen in TABLE_FORMATS
     if suffix:
         return suffix in ("csv", "tsv", "tab")
-    first_lines = head.splitlines()[:MAX_TITLE_LINES]
-    delimited = any(len(readings(line)[0].names) > 1 for line in first_lines)
+    delimited = any(len(names) > 1 for names in _possible_headers(head))
     return delimited and not _JSON_LINE.search(head)
 
 
 def _table(source: str, head: bytes, stream: IO[bytes], readers: Readers) -> Iterator[Part]:
-    first_lines = head.splitlines()[:MAX_TITLE_LINES]
-    names = [
-        ["_".join(name.lower().split()) for name in readings(line)[0].names] for line in first_lines
-    ]
-    reader, state, after = _reader(names, readers, table=True), TableState(), 1
+    reader = _reader(_possible_headers(head), readers, table=True)
+    state, after = TableState(), 1
     for chunk, first_line in chunks(stream):
         ledger = Ledger()
         yield reader, read_table(chunk, source, first_line, state, reader.mapping, ledger), ledger

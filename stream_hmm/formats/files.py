@@ -99,7 +99,9 @@ class Input:
                 shutil.copyfileobj(pipe, self._copy)
                 self._copy.flush()
                 self._path = Path(self._copy.name)
-            self._paths = list(_walk(str(path))) if self._path.is_dir() else [str(self._path)]
+            self._paths = (
+                list(_walk(str(path), set())) if self._path.is_dir() else [str(self._path)]
+            )
             self._sizes = [os.path.getsize(found) for found in self._paths]  # noqa: PTH202
         self.size = sum(self._sizes)
 
@@ -132,14 +134,18 @@ def _hidden(name: str) -> bool:
     return name.startswith((".", "__MACOSX")) and name not in (".", "..")
 
 
-def _walk(folder: str) -> Iterator[str]:
+def _walk(folder: str, seen: set[tuple[int, int]]) -> Iterator[str]:
+    status = Path(folder).stat()
+    if (status.st_dev, status.st_ino) in seen:  # A link led back here.
+        return
+    seen.add((status.st_dev, status.st_ino))
     with os.scandir(folder) as entries:
         visible = sorted(
             (entry for entry in entries if not _hidden(entry.name)), key=lambda e: e.name
         )
     for entry in visible:
         if entry.is_dir():
-            yield from _walk(entry.path)
+            yield from _walk(entry.path, seen)
         elif entry.is_file():
             yield entry.path
 

@@ -4,6 +4,7 @@ Polars parses every value, so a value reads the same whatever lines surround it.
 chunk for one bad line, and msgspec then finds those lines and says what is wrong with them.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -23,6 +24,10 @@ Route = tuple[str, ...]
 
 # Polars would turn half a surrogate pair into NUL.
 _HALF_PAIR = re.compile(rb"\\u[dD][89abAB]..(?!\\u[dD][c-fC-F])")
+_HUGE = re.compile(rb"[0-9]{40}")  # Too long for polars, which has 128 bits.
+_OUT_OF_RANGE = "a number is out of range"
+_FEW_BYTES = 100_000
+_LISTED_OBJECT = re.compile(rb",\s*\{")
 _NATIVE = {"number": pl.Float64, "amount": pl.Float64, "flag": pl.Boolean}
 NOT_UTF8 = "not UTF-8 text: save the file as UTF-8"
 
@@ -53,11 +58,7 @@ class JsonReader:
             usable[index] = _is_object(lines, index, ledger)
         rows = np.flatnonzero(usable)
         try:
-            parts = (
-                [(pl.read_ndjson(lines.joined(rows), schema=self._typed), rows)]
-                if len(rows)
-                else []
-            )
+            parts = [(self._parse_sound(lines.joined(rows), len(rows)), rows)] if len(rows) else []
         except pl.exceptions.PolarsError:
             parts = list(self._parse(lines, rows, ledger))
         if not parts:
@@ -73,6 +74,16 @@ class JsonReader:
             lines.longest,
             mistyped=self._mistyped(columns, lines, rows),
         )
+
+    def _parse_sound(self, data: bytes, count: int) -> pl.DataFrame:
+        """The quick ways, which fail on anything odd."""
+        # An array costs a sixth as much to start on. With no object after a comma, no line can
+        # give two rows, so the right count shows that no two lines gave one.
+        if len(data) < _FEW_BYTES and not _LISTED_OBJECT.search(data):
+            array = b"[%b]" % data.rstrip().replace(b"\n", b",")
+            if len(frame := pl.read_json(array, schema=self._as_text)) == count:
+                return frame
+        return pl.read_ndjson(data, schema=self._typed)
 
     def _parse(
         self, lines: Lines, rows: Ints, ledger: Ledger, *, sifted: bool = False
@@ -90,7 +101,7 @@ class JsonReader:
                 for half in np.array_split(rows, 2):
                     yield from self._parse(lines, half, ledger, sifted=True)
             else:
-                ledger.rejects.append(lines.reject(int(rows[0]), "a number is out of range"))
+                ledger.rejects.append(lines.reject(int(rows[0]), _OUT_OF_RANGE))
 
     def _mistyped(
         self, columns: dict[str, pl.Series], lines: Lines, rows: Ints
@@ -164,13 +175,21 @@ def _is_object(lines: Lines, index: int, ledger: Ledger) -> bool:
         ledger.ignore("blank line")
         return False
     try:
-        if isinstance(msgspec.json.decode(line), dict):
+        value = msgspec.json.decode(line)
+        if _HUGE.search(line):
+            json.loads(line, parse_int=_within_reach)
+        if isinstance(value, dict):
             return True
         reason = "not a JSON object"
     except ValueError as error:
         reason = describe_fault(error)
     ledger.rejects.append(lines.reject(index, reason))
     return False
+
+
+def _within_reach(digits: str) -> None:
+    if _HUGE.search(digits.encode()):
+        raise msgspec.ValidationError(_OUT_OF_RANGE)
 
 
 def _maybe_no_strings(columns: list[pl.Series]) -> list[int]:

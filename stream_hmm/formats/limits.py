@@ -4,6 +4,7 @@ MAX_LINE_BYTES = 16 * 2**20
 MAX_DOCUMENT_BYTES = 256 * 2**20
 """A JSON array or an indented JSON file has to be held whole."""
 MAX_NESTING = 200
+MAX_PAGE_RECORDS = 100_000
 MAX_TITLE_LINES = 50
 """How many lines may stand above the header of a table."""
 MAX_ROW_LINES = 2000

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -38,7 +39,8 @@ def is_published(files: Iterable[File]) -> bool:
     """Whether the first files show a folder for each thread, with a file for each post."""
     seen = 0
     for file in islice(files, _FILES_TO_RECOGNISE):
-        if _thread_of(file.name) and (b'"id_str"' in file.head or b'"created_utc"' in file.head):
+        named_by_id = b'"%b"' % os.fsencode(Path(file.name).stem) in file.head
+        if named_by_id and _thread_of(file.name):
             return True
         seen += len(file.head) * ("." in file.name.rpartition("/")[2])
         if seen > _BYTES_TO_RECOGNISE:
@@ -131,11 +133,17 @@ class Published:
 
     def _thread(self, folder: str) -> tuple[object, ...]:
         *_, above, parent, thread = ["", "", *os.path.abspath(folder).split("/")]  # noqa: PTH100
+        is_rumour: bool | None
         if parent in _CLASSES:
             is_rumour, event = _CLASSES[parent], above.removesuffix("-all-rnr-threads")
         else:  # RumourEval has only rumours, and names no event for some.
-            is_rumour, event = True, "reddit" if parent.startswith("reddit") else parent
-        veracity = self._verdicts.get(thread, self._annotated.get(folder)) if is_rumour else None
+            is_rumour = thread in self._splits or None
+            event = "reddit" if parent.startswith("reddit") else parent
+        veracity = (
+            self._verdicts.get(thread, self._annotated.get(folder))
+            if is_rumour is not False
+            else None
+        )
         named = None if event.endswith("-data") else event
         return folder, thread, is_rumour, veracity, named, self._splits.get(thread)
 

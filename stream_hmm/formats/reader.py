@@ -1,5 +1,6 @@
 """One format's way from records to valid events, short of inferring their keys."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -82,7 +83,10 @@ class Reader:
         present = [name for name, paths in self.mapping.paths.items() if found.intersection(paths)]
         if records and self.mapping.missing(present):
             return f"{rejects[0].source}: {misfit(self.mapping, present, records)}"
-        return str(rejects[0])
+        first = rejects[0]
+        if first.reason.startswith("invalid JSON") and re.match(rb"[^{\[]*[,;\t]", first.raw):
+            return f"{first}. For a table, use --format csv"
+        return str(first)
 
 
 def objects(raw: bytes) -> list[dict[str, Any]]:

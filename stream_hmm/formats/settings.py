@@ -46,6 +46,20 @@ class InputSettings(Section):
     decimal_mark: Literal[".", ","] | None = None
     """How to read a number such as 1,234 in a table."""
 
+    @field_validator("fields", mode="before")
+    @classmethod
+    def _undo_dotted_keys(cls, fields: object) -> object:
+        """TOML makes a table of `user.followers = ...` unless the key is quoted."""
+        if not isinstance(fields, dict):
+            return fields
+        flat: dict[str, object] = {}
+        for name, path in fields.items():
+            if isinstance(path, dict):
+                flat |= {f"{name}.{inner}": value for inner, value in path.items()}
+            else:
+                flat[name] = path
+        return flat
+
     @field_validator("time_zone")
     @classmethod
     def _zone_exists(cls, name: str) -> str:

@@ -24,8 +24,10 @@ _TWITTER = re.compile(r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}")
 SLASHED = r"^\s*(?:[A-Za-z]+,? +)?(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})(?:\D|$)"
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?<date>.+?)"
-    r"(?:(?:,? +(?:at +)?|[T_:])(?<clock>(?:\d{6}|\d{1,2}:\d\d(?::\d\d)?)(?:[.,]\d+)?)\s*(?<half>[ap]m)?"
-    r"\s*(?<utc>z|utc|gmt)?(?:(?<sign>[+-])(?<hours>[01]?\d|2[0-3])(?::?(?<minutes>[0-5]\d))?)?)?$"
+    r"(?:(?:,? +(?:at +)?|[T_:])"
+    r"(?<clock>(?:\d{6}|\d{1,2}:\d\d(?::\d\d)?)(?:[.,]\d+)?)\s*(?<half>[ap]m)?"
+    r"\s*(?<utc>z|utc|gmt)?"
+    r"(?:(?<sign>[+-])(?<hours>[01]?[0-9]|2[0-3])(?::?(?<minutes>[0-5][0-9]))?)?)?$"
 )
 _DATES = ("%d.%m.%Y", "%d %B %Y", "%B %d %Y", "%d/%B/%Y", "%B/%d/%Y")
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f%p", "%I:%M%p", "%H%M%S%.f")
@@ -36,6 +38,8 @@ class Times:
 
     def __init__(self, settings: InputSettings) -> None:
         self._settings = settings
+        if settings.time_zone != "UTC":
+            _check_zone(settings.time_zone)
         self._readings: list[Callable[[pl.Series], pl.Series]] = [
             self._like_the_first,
             _by(_zoned("%+")),
@@ -82,6 +86,7 @@ class Times:
     def _local(self, naive: pl.Expr) -> pl.Expr:
         zone = self._settings.time_zone
         if zone != "UTC":
+            naive = pl.when(naive.cast(pl.Int64).is_between(_EARLIEST, _LATEST)).then(naive)
             naive = naive.dt.replace_time_zone(zone, ambiguous="null", non_existent="null")
         return naive.cast(pl.Int64)
 
@@ -145,7 +150,7 @@ class Times:
         return _by(times.round().cast(pl.Int64, strict=False))(numbers)
 
     def _spelled_out(self, cells: pl.Series) -> pl.Series:
-        parts = cells.str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
+        parts = cells.str.strip_chars().str.head(100).str.extract_groups(_PARTS).struct.unnest()
         dates = parts["date"].unique()
         days = parts["date"].replace_strict(dates, self._days(dates), return_dtype=pl.Date)
         clock = pl.col("clock").fill_null("0:00").str.replace(",", ".", literal=True)
@@ -187,6 +192,14 @@ def date_orders(cells: pl.Series) -> dict[str, pl.Series]:
     first, second = parts.get_columns()
     differ = (first != second) & (first <= 31) & (second <= 31)
     return {"day-first": differ & (second <= 12), "month-first": differ & (first <= 12)}
+
+
+def _check_zone(name: str) -> None:
+    """Polars has its own list, without such names as `localtime`."""
+    try:
+        pl.Series(dtype=pl.Datetime).dt.replace_time_zone(name)
+    except pl.exceptions.PolarsError:
+        raise InputError(f"input.time_zone: {name!r} is not a zone such as Europe/Berlin") from None
 
 
 def _zoned(pattern: str) -> pl.Expr:

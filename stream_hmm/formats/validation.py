@@ -29,6 +29,7 @@ class Validator:
         self._settings = mapping.settings
         self._times = Times(mapping.settings)
         self._empty = pl.DataFrame(schema=self._schema.dtypes(labels=mapping.labels))
+        self._nulls = self._empty.clear(1).to_dict()
 
     def validate(self, cells: Cells, ledger: Ledger) -> Decoded:
         if not len(cells.rows):
@@ -63,13 +64,13 @@ class Validator:
     def _cells(self, field: Field, cells: Cells) -> pl.Series:
         if field.name in cells.columns:
             return cells.columns[field.name]
-        return self._empty[field.name].clear(len(cells.rows))
+        return self._nulls[field.name].new_from_index(0, len(cells.rows))
 
     def _convert(self, field: Field, cells: pl.Series, from_table: bool) -> pl.Series:
-        if cells.null_count() == len(cells):
-            return self._empty[field.name].clear(len(cells))
         if field.kind in _LONGEST:
-            return cells.cast(pl.String)
+            return cells
+        if cells.null_count() == len(cells):
+            return self._nulls[field.name].new_from_index(0, len(cells))
         if field.kind == "time":
             return self._times.read(cells)
         if field.kind == "flag":

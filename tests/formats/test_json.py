@@ -111,7 +111,15 @@ ODD_LINES = [
     st.lists(st.sampled_from(ODD_LINES + [line for line, _ in BAD_LINES]), min_size=1, max_size=9)
 )
 def test_a_line_reads_the_same_whatever_lines_share_its_chunk(lines):
-    assert decode(jsonl(lines)) == decode(jsonl(lines), size=1)
+    content = jsonl([*lines, event(padding="x" * 100_000)])
+    assert decode(content) == decode(content, size=1)
+
+
+def test_broken_lines_cannot_complete_each_other():
+    sound = json.dumps(event()).encode()
+    lines = [sound[:-1] + b', "a": [{}', b"{}]}", sound + b"," + sound]
+    assert list(decode(jsonl(lines)).reasons) == [1, 2, 3]
+    assert list(decode(jsonl(lines[:2])).reasons) == [1, 2]
 
 
 def test_nesting_up_to_the_limit_and_brackets_in_text_are_read():
@@ -140,7 +148,7 @@ def test_a_mapping_reaches_nested_fields_and_keys_with_dots():
 
 
 def test_a_mapping_written_backwards_is_refused():
-    with pytest.raises(InputError, match="'sid' is not one of session_id.*on the left"):
+    with pytest.raises(InputError, match=r"'sid' is not one of session_id.*on the left"):
         Decoder(SEARCH, InputSettings(fields={"sid": "session_id"}))
 
 

@@ -9,7 +9,7 @@ import pytest
 from stream_hmm.errors import InputError
 from stream_hmm.formats import documents
 from stream_hmm.formats.files import zstd
-from stream_hmm.formats.limits import MAX_ROW_LINES
+from stream_hmm.formats.limits import MAX_PAGE_RECORDS, MAX_ROW_LINES
 from stream_hmm.stream.schema import MAX_TEXT_CHARACTERS
 from tests.formats.reading import POSTS, decode, event, jsonl, post, record, write
 
@@ -55,6 +55,11 @@ def test_text_is_limited_in_characters():
     longest = "é" * MAX_TEXT_CHARACTERS
     result = decode(jsonl([post(text=longest), post(text=longest + "é")]), POSTS)
     assert result.reasons == {2: "text: String should have at most 100000 characters"}
+
+
+def test_a_page_of_too_many_records_is_one_reject():
+    result = decode(jsonl([{"data": [1] * (MAX_PAGE_RECORDS + 1)}]), POSTS, format="x-v2")
+    assert result.reasons == {1: "over 100,000 records on one page"}
 
 
 def test_a_quote_that_never_closes_holds_back_a_bounded_number_of_rows():

@@ -45,15 +45,26 @@ def test_a_file_is_known_by_its_content_and_sorted_stably(tmp_path, form):
 
 
 @pytest.mark.parametrize("archive", [None, "zip", "xztar"])
-def test_folders_and_archives_give_their_data_files_only(tmp_path, archive):
+def test_folders_and_archives_give_their_data_files_only(tmp_path, caplog, archive):
     folder = tmp_path / "logs"
     write(folder / "2024" / "day.jsonl.gz", gzip.compress(jsonl(EVENTS[:1])))
-    write(folder / "part-0", jsonl(EVENTS[1:]))
-    write(folder / "README", "Logs, by day\n")
+    write(folder / "part-0", b"\n" + jsonl(EVENTS[1:2]))
+    write(folder / "part-1", pl.DataFrame(EVENTS[2:]).write_csv())
+    write(folder / "README.md", b"Logs, such as\n" + LOG)
+    write(folder / "notes", "Logs, by day\n")
     write(folder / ".hidden.jsonl", LOG)
     path = Path(shutil.make_archive(tmp_path / "all", archive, folder)) if archive else folder
     result = record(path)
-    assert (result.column("user"), result.counts.records) == (["a", "b", "c"], 0)
+    assert (result.column("user"), result.counts.records) == (["a", "b", "c"], 1)
+    assert [message.rpartition("/")[2] for message in caplog.messages] == [
+        "notes: it holds no records"
+    ]
+
+
+def test_a_link_back_to_its_folder_repeats_nothing(tmp_path):
+    write(tmp_path / "log.jsonl", LOG)
+    (tmp_path / "again").symlink_to(tmp_path)
+    assert len(record(tmp_path).events) == 3
 
 
 def test_standard_input_is_a_path(monkeypatch):
@@ -101,6 +112,9 @@ def test_live_input_that_gives_nothing_says_why():
     assert decoder.diagnosis() is None
     decoder.lines(jsonl([{"client_id": "c", "action_name": "click", "timestamp": 1}]), "in", 1)
     assert decoder.diagnosis().endswith("Use --format ubi")
+    decoder = Decoder(SEARCH, InputSettings())
+    decoder.lines(b"session_id;timestamp;action\n", "in", 1)
+    assert decoder.diagnosis().endswith("use --format csv")
 
 
 @pytest.fixture
@@ -126,5 +140,5 @@ def test_a_log_too_large_for_memory_is_sorted_the_same(large_log):
 
 def test_no_room_to_sort_is_a_clear_error(large_log, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    with pytest.raises(InputError, match="cannot sort the input in .*absent.*TMPDIR"):
+    with pytest.raises(InputError, match=r"cannot sort the input in .*absent.*TMPDIR"):
         record(large_log[0])

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import msgspec
 import polars as pl
 
+from stream_hmm.formats.limits import MAX_PAGE_RECORDS
+
 Item = tuple[bytes, bytes]
 """One record out of a page: its original bytes, and the JSON to read in their place."""
 ONCE = "_once"
@@ -40,7 +42,15 @@ PLAIN = Platform("jsonl")
 
 def elements(value: bytes) -> list[bytes]:
     """The elements of a JSON array, or any other value by itself."""
-    return list(map(bytes, _ARRAY.decode(value))) if value.lstrip().startswith(b"[") else [value]
+    if not value.lstrip().startswith(b"["):
+        return [value]
+    return limited(_ARRAY.decode(value))
+
+
+def limited(records: list[msgspec.Raw]) -> list[bytes]:
+    if len(records) > MAX_PAGE_RECORDS:
+        raise msgspec.ValidationError(f"over {MAX_PAGE_RECORDS:,} records on one page")
+    return list(map(bytes, records))
 
 
 def members(value: bytes | msgspec.Raw) -> dict[str, msgspec.Raw]:

@@ -6,12 +6,16 @@ import msgspec
 import polars as pl
 from msgspec import Raw
 
-from stream_hmm.formats.platforms.platform import Item, Platform, elements, listed_under
+from stream_hmm.formats.platforms.platform import Item, Platform, elements, limited, listed_under
 
 X_V1 = Platform(
     "x-v1",
     "thread_id",
-    signatures=({"id_str", "created_at", "user"}, {"statuses", "search_metadata"}),
+    signatures=(
+        {"id_str", "created_at", "user"},
+        {"statuses", "search_metadata"},
+        {"delete.status"},
+    ),
     paths={
         "id": ("id_str", "id"),
         "parent_id": ("in_reply_to_status_id_str", "in_reply_to_status_id"),
@@ -104,7 +108,7 @@ def _unpack_v2(line: bytes) -> Iterator[Item]:
         users = record.includes.users if record.includes else []
         if isinstance(record.data, list):
             authors = {user.id: user for user in users}
-            for raw in map(bytes, record.data):
+            for raw in limited(record.data):
                 post = _decode(raw)
                 yield raw, _flattened(post, authors.get(post.author_id))
         elif record.data:
