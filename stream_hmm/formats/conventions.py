@@ -22,14 +22,9 @@ class Convention:
 
     def columns(self, mapping: FieldMapping, cells: Cells) -> Iterator[tuple[str, pl.Series]]:
         for field in mapping.fields:
+            spelled = field.kind in self.kinds and (cells.from_table or field.kind == "time")
             column = cells.columns.get(field.name)
-            spelled = cells.from_table or field.kind == "time"
-            if (
-                spelled
-                and field.kind in self.kinds
-                and column is not None
-                and column.dtype == pl.String
-            ):
+            if spelled and column is not None and column.dtype == pl.String:
                 yield field.name, column
 
     def is_needed(self, mapping: FieldMapping, cells: Cells) -> bool:
@@ -41,7 +36,7 @@ class Convention:
     def settle(self, parts: Iterable[tuple[FieldMapping, Cells]]) -> str | None:
         """The one value that the cells allow, if any. A stray doubtful cell is left to its fate."""
         shown: set[str] = set()
-        doubt, balance = None, 0
+        doubt, balance = None, 0  # Positive where most cells of such columns are telltales.
         for mapping, cells in parts:
             for name, column in self.columns(mapping, cells):
                 (one, fits_one), (other, fits_other) = self.readings(column).items()

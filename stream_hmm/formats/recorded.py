@@ -45,13 +45,11 @@ class Recording:
         self._empty = pl.DataFrame(schema=schema.dtypes(labels=labels))
         self._events = SortedEvents(self._empty, schema.time)
         self._sample: tuple[Reader, list[Reject]] | None = None
-        plain, historical = (
-            FieldMapping(schema, settings, PLATFORMS.get(settings.format, PLAIN), labels),
-            None,
-        )
+        mapping = FieldMapping(schema, settings, PLATFORMS.get(settings.format, PLAIN), labels)
+        historical = None
         with ExitStack() as stack:
             inputs = [Input(path, stack) for path in paths]
-            for reader, decoded in Walk(inputs, plain, progress).decoded():
+            for reader, decoded in Walk(inputs, mapping, progress).decoded():
                 self._take(reader, decoded, on_reject)
                 if ONCE in decoded.events or decoded.events[schema.key].has_nulls():
                     historical = reader.mapping

@@ -35,11 +35,9 @@ class Validator:
         if not len(cells.rows):
             return ledger.close(self._empty, cells.rows)
         written = {field.name: self._cells(field, cells) for field in self._mapping.fields}
-        values = {
-            f.name: self._convert(f, written[f.name], cells.from_table)
-            for f in self._mapping.fields
-        }
-        events = pl.DataFrame(values | {n: cells.columns[n] for n in cells.columns.keys() & {ONCE}})
+        values = {f.name: self._convert(f, written[f.name], cells) for f in self._mapping.fields}
+        carried = {ONCE: cells.columns[ONCE]} if ONCE in cells.columns else {}
+        events = pl.DataFrame(values | carried)
         reasons = dict.fromkeys(cells.mistyped, "")
         for faulty, reason in self._faults(written, values, cells.longest):
             for row in faulty.arg_true().to_list() if faulty.any() else ():
@@ -48,14 +46,10 @@ class Validator:
         if not reasons:
             return ledger.close(events, origins)
 
-        unexplained = [row for row, reason in reasons.items() if not reason]
-        pairs = zip(
-            _rows(pl.DataFrame(written), unexplained), _rows(events, unexplained), strict=True
-        )
-        for row, (as_written, as_read) in zip(unexplained, pairs, strict=True):
-            reasons[row] = self._explain(
-                as_written, as_read, cells.mistyped.get(row, {}), cells.from_table
-            )
+        if rows := [row for row, reason in reasons.items() if not reason]:
+            pairs = zip(_rows(pl.DataFrame(written), rows), _rows(events, rows), strict=True)
+            for row, (as_written, as_read) in zip(rows, pairs, strict=True):
+                reasons[row] = self._explain(as_written, as_read, cells, row)
         ledger.rejects += [cells.reject(int(cells.rows[row]), why) for row, why in reasons.items()]
         valid = np.ones(len(events), bool)
         valid[list(reasons)] = False
@@ -66,16 +60,16 @@ class Validator:
             return cells.columns[field.name]
         return self._nulls[field.name].new_from_index(0, len(cells.rows))
 
-    def _convert(self, field: Field, cells: pl.Series, from_table: bool) -> pl.Series:
+    def _convert(self, field: Field, column: pl.Series, cells: Cells) -> pl.Series:
         if field.kind in _LONGEST:
-            return cells
-        if cells.null_count() == len(cells):
-            return self._nulls[field.name].new_from_index(0, len(cells))
+            return column
+        if column.null_count() == len(column):
+            return self._nulls[field.name].new_from_index(0, len(column))
         if field.kind == "time":
-            return self._times.read(cells)
+            return self._times.read(column)
         if field.kind == "flag":
-            return read_flags(cells)
-        return read_numbers(cells, self._settings) if from_table else plain_numbers(cells)
+            return read_flags(column)
+        return read_numbers(column, self._settings) if cells.from_table else plain_numbers(column)
 
     def _faults(
         self, written: dict[str, pl.Series], values: dict[str, pl.Series], longest: float
@@ -99,12 +93,9 @@ class Validator:
             yield times > horizon, f"{self._schema.time}: more than a day in the future"
 
     def _explain(
-        self,
-        written: dict[str, Any],
-        values: dict[str, Any],
-        mistyped: dict[str, Any],
-        from_table: bool,
+        self, written: dict[str, Any], values: dict[str, Any], cells: Cells, row: int
     ) -> str:
+        mistyped = cells.mistyped.get(row, {})
         event: dict[str, Any] = {self._schema.key: "inferred"}
         unread = ""
         for field in self._mapping.fields:
@@ -115,7 +106,7 @@ class Validator:
                 unread = name
                 if field.kind == "time":
                     return f"{name}: {self._times.fault(cell)}"
-                if from_table and field.kind != "flag" and (fault := number_fault(cell)):
+                if cells.from_table and field.kind != "flag" and (fault := number_fault(cell)):
                     return f"{name}: {fault}"
             stand_in = datetime.min if field.kind == "time" else cell if value is None else value
             _place(event, name, mistyped.get(name, stand_in))
@@ -139,11 +130,7 @@ def _out_of_bounds(field: Field, column: pl.Series, longest: float) -> Iterator[
 
 def _rows(frame: pl.DataFrame, rows: list[int]) -> Iterator[dict[str, Any]]:
     # As numbers, since Python has no value for some of the times that Parquet can hold.
-    return (
-        frame[rows].cast({pl.selectors.temporal(): pl.Int64}).iter_rows(named=True)
-        if rows
-        else iter(())
-    )
+    return frame[rows].cast({pl.selectors.temporal(): pl.Int64}).iter_rows(named=True)
 
 
 def _place(event: dict[str, Any], name: str, value: object) -> None:
