@@ -68,11 +68,11 @@ services:
   # A feed that has finished sends nothing at the next `up`. `down --volumes` starts afresh.
   feed-posts:
     <<: *client
-    command: [publish, rumours, /samples/posts.jsonl, --speed, "1000"]
+    command: [publish, rumours, /samples/posts.jsonl, --speed, "20"]
 
   feed-search:
     <<: *client
-    command: [publish, search, /samples/search.jsonl, --speed, "1000"]
+    command: [publish, search, /samples/search.jsonl, --speed, "20"]
 
   alerts:
     <<: *client

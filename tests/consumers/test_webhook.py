@@ -75,7 +75,8 @@ def test_users_words_stay_text_in_slack_headers_and_links():
     assert not set("<>") & set(post["text"] + message["text"])
     assert message["unfurl_links"] is message["unfurl_media"] is False
     assert title["text"].endswith(
-        "<https://example.org/t/%C3%A9%2F..%2Fa%7Cb%3E%20%3C%21here%3E%0D%0AX%3A%20y|Open the thread>"
+        " <https://example.org/t/"
+        "%C3%A9%2F..%2Fa%7Cb%3E%20%3C%21here%3E%0D%0AX%3A%20y|Open the thread>"
     )
     assert unquote(headers["Idempotency-Key"]) == flag(thread)["id"]
     assert "X" not in headers

@@ -58,13 +58,14 @@ def test_a_shuffled_log_goes_out_keyed_in_time_order_and_only_once(make_rig, tmp
 def test_labels_stay_behind(make_rig, tmp_path, use_given_stance):
     rig = make_rig("rumours", f"[rumours]\nuse_given_stance = {json.dumps(use_given_stance)}")
     labels = {"is_rumour": True, "veracity": "false", "event": "flood", "stance": "deny"}
-    events = [post | labels for post in take(posts(), 3)]
-    del events[2]["text"]
+    events = [post | labels for post in take(posts(), 4)]
+    events[1]["text"], events[2]["text"] = "", " \t"
+    del events[3]["text"]
     invoke("publish", rig.file, write_events(tmp_path / "log.jsonl", events))
-    sent = sorted(published(rig, 3), key=lambda post: post["id"])
+    sent = sorted(published(rig, 4), key=lambda post: post["id"])
     assert {name for post in sent for name in post} & labels.keys() == {"stance"}
     beside_text = "deny" if use_given_stance else None
-    assert [post["stance"] for post in sent] == [beside_text, beside_text, "deny"]
+    assert [post["stance"] for post in sent] == [beside_text, "deny", "deny", "deny"]
 
 
 def test_keys_join_those_that_a_librdkafka_producer_wrote(make_rig, tmp_path):

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from aiokafka import TopicPartition
-from aiokafka.admin import RecordsToDelete
+from aiokafka.admin import NewPartitions, RecordsToDelete
 
 from stream_hmm.runtime.kafka.dead_letters import DeadLetter
 from stream_hmm.runtime.kafka.publish import ledger, memory, merge
@@ -110,6 +110,18 @@ def test_input_lost_to_retention_is_reported(rig):
     said = relay(rig)
     assert "deleted offsets 10 to 24" in said
     assert "5 processed" in said
+
+
+def test_a_partition_that_the_source_gains_is_read_from_its_start(rig):
+    raw, threads = conversations(40)
+    rig.create(rig.source, partitions=1)
+    feed(rig, raw[:10])
+    relay(rig)
+    rig.administer(lambda admin: admin.create_partitions({rig.source: NewPartitions(3)}))
+    eventually(lambda: rig.describe(rig.source).partitions == 3)
+    feed(rig, raw[10:])
+    relay(rig)
+    assert threads_in(rig, 40) == threads
 
 
 def test_the_source_must_exist_and_not_be_the_target(rig):

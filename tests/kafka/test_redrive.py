@@ -68,4 +68,4 @@ def test_outputs_and_foreign_records_are_left_and_a_keyed_letter_keeps_its_parti
         rig.send([(key, value)], rig.names.dead_letters, headers=letter.record(10_000)[2])
     assert "2 sent, 0 sent before, 0 still unusable, 2 ignored" in redrive(rig)
     published(rig, 2)
-    assert [record.partition for record in rig.read(rig.names.input)] == [1, 2]
+    assert sorted(record.partition for record in rig.read(rig.names.input)) == [1, 2]

@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from stream_hmm import InputError, subscribe
+from stream_hmm.runtime.kafka.connection import cancel
 from tests.kafka.commands import invoke, json_lines, running
 from tests.kafka.rig import DEADLINE_S, eventually
 
@@ -100,8 +101,7 @@ def test_now_is_the_moment_of_entry(rig):
     async def first():
         async with subscribe(rig.file) as outputs:
             await asyncio.to_thread(emit, rig, OUTPUTS[3:])
-            async for output in outputs:
-                return output
+            return await anext(aiter(outputs))
 
     assert asyncio.run(first()) == OUTPUTS[3]
 
@@ -111,6 +111,28 @@ def test_a_new_group_keeps_its_start_though_it_read_nothing(rig, name):
     emit(rig, OUTPUTS[:2])
     assert ids(rig, group=name, from_beginning=False) == "01"
     assert ids(rig, group=name) == ""
+
+
+def test_members_of_a_group_share_the_outputs(make_rig, name):
+    rig = make_rig("rumours", session_timeout_s=2)
+    rig.create(rig.names.output)
+    outputs = [{"type": "rumour.flag", "id": n, "thread_id": str(n)} for n in range(40)]
+    shares = ([], [])
+
+    async def take(alerts, share):
+        async for alert in alerts:
+            share.append(alert["id"])
+
+    async def main():
+        async with subscribe(rig.file, group=name) as one, subscribe(rig.file, group=name) as two:
+            readers = list(map(asyncio.create_task, map(take, (one, two), shares)))
+            await asyncio.to_thread(emit, rig, outputs)
+            await asyncio.to_thread(eventually, lambda: sum(map(len, shares)) >= 40)
+            await cancel(*readers)
+
+    asyncio.run(main())
+    assert all(shares)
+    assert sorted(shares[0] + shares[1]) == list(range(40))
 
 
 def test_a_kill_repeats_only_the_alert_in_hand(rig, name):

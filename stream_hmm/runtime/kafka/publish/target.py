@@ -63,5 +63,7 @@ class Target:
     def _without_gold_stance(self, events: pl.DataFrame) -> pl.DataFrame:
         """Beside a text, a stance is a label. Columns that hold nothing are left out as well."""
         if self.config.monitor == "rumours" and not self.config.rumours.use_given_stance:
-            events = events.with_columns(stance=pl.when(pl.col("text").is_null()).then("stance"))
+            # The monitor takes a blank text for none, and then reads the stance.
+            blank = ~pl.col("text").fill_null("").str.contains(r"[^\x00- ]")
+            events = events.with_columns(stance=pl.when(blank).then("stance"))
         return pl.DataFrame([column for column in events if column.null_count() < len(column)])
