@@ -61,7 +61,7 @@ class Chain:
         # A row that was written by hand may be a rounding error over 1.
         transition /= np.maximum(transition.sum(axis=1, keepdims=True), 1)
         names = [symbols[code] for code in symbol]
-        durations = [model.duration(i, name) for i, name in zip(state, names, strict=True)]
+        durations = [model.duration(int(i), name) for i, name in zip(state, names, strict=True)]
         return cls(
             state,
             np.array([model.actions.index(name) for name in names]),
@@ -87,7 +87,7 @@ class Chain:
     def visits(self) -> Floats:
         """How often a session is expected to be in each state."""
         onward = np.eye(len(self.start)) - _SURVIVAL * self.transition
-        return np.maximum(np.linalg.solve(onward.T, self.start), UNSEEN)
+        return np.asarray(np.linalg.solve(onward.T, self.start).clip(UNSEEN))
 
     def phase_waits(self) -> Floats:
         """The expected seconds from an event in each phase to the next mark, if one comes."""

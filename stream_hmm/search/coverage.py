@@ -1,13 +1,17 @@
 """How often the interval held on the log at hand."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from stream_hmm.arrays import Floats, Ints
 from stream_hmm.search.observed import Observed
 from stream_hmm.search.state import HIGH, LOW, MARK_CODE
 
 TOLERANCE_S = 0.001  # Estimates are rounded to this.
+_COLUMNS = ("session", "age", "action", "derived", "low", "high")
 _MOST_ROWS = 100_000
 _MOST_BATCHES = 500
 _FEWEST_EVENTS = 30
@@ -28,20 +32,21 @@ class Coverage:
 
     def __init__(self) -> None:
         self._stride = 1
-        self._kept = np.empty((6, 0))
-        self._batches: list[tuple[Ints, Observed, Floats]] = []
+        self._kept = np.empty((len(_COLUMNS), 0))
+        self._batches: list[tuple[NDArray[Any], ...]] = []
         self._waiting = 0
 
     def note(self, serials: Ints, observed: Observed, numbers: Floats) -> None:
         """Take a batch's results, with the serial number of each row's session."""
-        self._batches.append((serials, observed, numbers))
+        _, age_s, action, _, derived = observed
+        self._batches.append((serials, age_s, action, derived, numbers[LOW], numbers[HIGH]))
         self._waiting += len(serials)
         if self._waiting > _MOST_ROWS // 10 or len(self._batches) > _MOST_BATCHES:
             self._sample()
 
     def remarks(self) -> list[str]:
         self._sample()
-        rows = pl.DataFrame(self._kept.T, ["session", "age", "action", "derived", "low", "high"])
+        rows = pl.DataFrame(dict(zip(_COLUMNS, self._kept, strict=True)))
         wait = wait_for_mark("session", pl.col("action") == MARK_CODE, pl.col("age"))
         hits = rows.select(held(wait, pl.col("low"), pl.col("high")).filter(pl.col("derived") == 0))
         scored = hits.to_series().drop_nulls()
@@ -63,12 +68,12 @@ class Coverage:
         return [remark]
 
     def _sample(self) -> None:
-        parts = [self._kept]
-        for serials, observed, numbers in self._batches:
-            rows = (serials & (self._stride - 1) == 0).nonzero()[0]
-            columns = (serials, observed.age_s, observed.action, observed.derived)
-            parts.append(np.array([c[rows] for c in (*columns, numbers[LOW], numbers[HIGH])]))
-        self._kept, self._batches, self._waiting = np.hstack(parts), [], 0
+        if not self._batches:
+            return
+        serials, *columns = map(np.concatenate, zip(*self._batches, strict=True))
+        rows = (serials & (self._stride - 1) == 0).nonzero()[0]
+        new = np.array([column[rows] for column in (serials, *columns)])
+        self._kept, self._batches, self._waiting = np.hstack([self._kept, new]), [], 0
         while self._kept.shape[1] > _MOST_ROWS:
             self._stride *= 2
             self._kept = self._kept[:, self._kept[0] % self._stride == 0]

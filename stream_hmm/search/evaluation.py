@@ -1,6 +1,6 @@
 """`evaluate` for search: the real monitor scores users who are held out in turn."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,7 @@ class _Fold:
     events: pl.DataFrame
     """A row for each held-out event, with the columns that `scores` reads."""
     summaries: pl.DataFrame
-    notes: list[str]
+    supports_phases: bool
 
 
 def evaluate(
@@ -37,7 +37,7 @@ def evaluate(
 ) -> Report:
     """Score the live estimates beside baselines. No method is told an action's `duration`."""
     sessions, counts = read_sessions(events, settings)
-    sessions = replace(sessions, rows=sessions.rows.with_columns(stated_s=np.nan))
+    sessions = sessions.without_stated_durations()
     count = min(settings.training.folds, sessions.users_with_waits())
     if count < 2:
         raise InputError("only one session has an event before a mark, so none can be held out")
@@ -55,7 +55,7 @@ def evaluate(
         "or too few), with `duration` withheld. The error is the mean of "
         "|ln(1 + predicted) - ln(1 + actual)|, in seconds, over events that have a later mark."
     ]
-    if doubts := sum(bool(each.notes) for each in folds):
+    if doubts := sum(not each.supports_phases for each in folds):
         notes.append(f"In {doubts} of {count} folds, training did not support more than one phase.")
     if counts.ignored:
         notes.append(f"Ignored, as no action is mapped: {counts.describe_ignored()}.")
@@ -87,7 +87,9 @@ def _score_fold(seen: Sessions, unseen: Sessions, settings: SearchSettings) -> _
             pl.lit(ends.mean()).alias("global rate"),
         ),
     ).filter(~unseen["derived"])
-    return _Fold(events, summaries, [note for note in report.notes if "than one phase" in note])
+    sizes = report.tables["sizes"].rows if "sizes" in report.tables else []
+    supported = any(size["chosen"] and size["supports_phases"] for size in sizes)
+    return _Fold(events, summaries, supported or len(model.phases) == 1)
 
 
 def _monitor(

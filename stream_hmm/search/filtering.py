@@ -49,6 +49,8 @@ class Results(NamedTuple):
     news: Records
     signals: Floats
     """(actions observed, signals), if they are to be kept."""
+    outlooks: Floats
+    """(actions observed, outcomes), likewise: the HMM's own, before the action's duration."""
 
 
 class _Room(NamedTuple):
@@ -58,6 +60,7 @@ class _Room(NamedTuple):
     origins: Ints
     states: Floats
     signals: Floats
+    outlook: Floats
     logs: Floats
     shifts: Floats
     out: Floats
@@ -71,7 +74,7 @@ class SessionFilter:
         k = self.tables.dynamics.phase.shape[1]
         self.layout = Layout(LASTING, PATHS + 3 * k)
         self._struggling_factor = struggling_factor
-        sizes = (k, len(SIGNALS), len(OUTCOMES), len(OUTCOMES), P_PHASE + len(model.phases))
+        sizes = (k, len(SIGNALS), *[len(OUTCOMES)] * 3, P_PHASE + len(model.phases))
         self._room = _Room(np.ones(k), np.empty(k, np.int64), *map(np.empty, sizes))
 
     def advance(
@@ -82,7 +85,8 @@ class SessionFilter:
         results = Results(
             np.empty((len(self._room.out), rows)),
             np.empty(rows, NEWS),
-            np.empty((rows if keep_signals else 0, len(SIGNALS))),
+            np.empty((rows * keep_signals, len(SIGNALS))),
+            np.empty((rows * keep_signals, len(OUTCOMES))),
         )
         _advance(
             observed, filters, lasting, self.tables, self._struggling_factor, results, self._room
@@ -121,6 +125,7 @@ def _advance(
             results.numbers[at, i] = np.rint(out[at] * scale) / scale + 0.0  # Never -0.
         if i < len(results.signals):
             copy_into(results.signals[i], room.signals)
+            copy_into(results.outlooks[i], room.outlook)
 
 
 @inlined
@@ -150,16 +155,16 @@ def _observe(
 
     held, belief = int(row[LAST_ACTION]), _paths(row, len(room.states))[0]
     read_signals(room.signals, row, session, age_s, repeated)
-    foresee(room.logs, belief, forecasts.cdf[0, held], forecasts.sums[0, held], forecasts.log_times)
-    adapt(room.shifts, room.logs, room.signals, held, adaptation)
-    stated_s = min(stated_s, _LONGEST_STATED_S) if known and stated_s >= 0 else np.nan
-    if stated_s >= 0:
+    times, cdf, sums = forecasts
+    foresee(room.outlook, belief, cdf[0, held], sums[0, held], times)
+    adapt(room.shifts, room.outlook, room.signals, held, adaptation)
+    if known and stated_s >= 0:
         evidence += _take_duration(row, stated_s, tables, room)
-        foresee(
-            room.logs, belief, forecasts.cdf[1, held], forecasts.sums[1, held], forecasts.log_times
-        )
-    write_estimates(room.out, room.logs, room.shifts, stated_s)
-    write_guidance(room.out, belief, forecasts.sums[0, held], room.shifts)
+        foresee(room.logs, belief, cdf[1, held], sums[1, held], times)
+        write_estimates(room.out, room.logs, room.shifts, min(stated_s, _LONGEST_STATED_S))
+    else:
+        write_estimates(room.out, room.outlook, room.shifts, np.nan)
+    write_guidance(room.out, belief, sums[0, held], room.shifts)
     return evidence
 
 

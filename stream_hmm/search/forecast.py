@@ -20,7 +20,7 @@ from stream_hmm.search.tables import (
     Adapting,
 )
 
-LEAST_P_END = 1e-7
+_LEAST_P_END = 1e-7
 _LEAST_QUERY_CHANCE = 1e-6  # Below this, the model has never seen a query follow.
 _LARGEST_SHIFT = 30.0
 
@@ -31,7 +31,7 @@ def foresee(logs: Floats, belief: Floats, cdf: Floats, sums: Floats, log_times: 
     chance = _expectation(sums[CHANCE], belief)
     logs[LOW], logs[MEDIAN], logs[HIGH] = _quantiles(belief, chance, cdf, log_times)
     logs[MEAN] = math.log(1 + _expectation(sums[WAIT], belief) / chance)
-    logs[P_END] = math.log(max(1 - chance, LEAST_P_END) / chance)
+    logs[P_END] = math.log(max(1 - chance, _LEAST_P_END) / chance)
 
 
 @step

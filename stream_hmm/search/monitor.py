@@ -54,7 +54,7 @@ class SearchMonitor(Monitor[SearchOutput]):
             steps["slot"].copy(), steps["age_s"].copy(), batch.codes, durations, derived
         )
         if dwell_s is None:
-            numbers, news, _ = self._advance(events)
+            numbers, news, *_ = self._advance(events)
         else:
             numbers, news = self._advance_with_dwell(events, steps["gap_s"].copy(), dwell_s)
         return self._say(batch.codes, numbers, news), numbers[state.SURPRISE]
@@ -71,7 +71,7 @@ class SearchMonitor(Monitor[SearchOutput]):
         self, events: Observed, gap_s: Floats, dwell_s: float
     ) -> tuple[Floats, Records]:
         observed, source = with_dwell_marks(events, gap_s, dwell_s, self.table.lasting)
-        numbers, news, _ = self._advance(observed)
+        numbers, news, *_ = self._advance(observed)
         surprise = np.bincount(source, numbers[state.SURPRISE])
         numbers = numbers[:, ~observed.derived]
         numbers[state.SURPRISE] = surprise

@@ -1,6 +1,7 @@
 """Fitting the HMM: its phases, their names, and the number of its states."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from stream_hmm.search.structure import Structure
 _ITERATIONS, _TRIAL_ITERATIONS = 100, 12
 _TOLERANCE = 1e-4
 FOLDS = 3
+CLEAR_EVIDENCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,17 @@ def fit_phases(structure: Structure, sessions: Sessions, restarts: int) -> tuple
     (symbols, durations), lengths = structure.sequences(sessions)
     observations = structure.observations(symbols, durations)
     starts = [structure.start(symbols, durations, restart) for restart in range(restarts)]
-    options = {"prior": starts[0][1], "restarts": 1, "warm_start": True, "tolerance": _TOLERANCE}
-    trials = [
-        fit(hmm, observations, lengths, iterations=_TRIAL_ITERATIONS, **options)  # type: ignore[arg-type]
-        for hmm, _ in starts
-    ]
-    best = max(trials, key=lambda trial: trial.history[-1])
-    best = fit(best.model, observations, lengths, iterations=_ITERATIONS, **options)  # type: ignore[arg-type]
+    refit = partial(
+        fit,
+        observations=observations,
+        lengths=lengths,
+        prior=starts[0][1],
+        restarts=1,
+        warm_start=True,
+        tolerance=_TOLERANCE,
+    )
+    trials = [refit(hmm, iterations=_TRIAL_ITERATIONS) for hmm, _ in starts]
+    best = refit(max(trials, key=lambda trial: trial.history[-1]).model, iterations=_ITERATIONS)
     phase = structure.states[0]
     unread = _unread_durations(structure, best.model, symbols, durations, lengths)
     longest = structure.settings.max_gap_s or np.nanmax(durations, initial=1)
@@ -72,20 +78,20 @@ def hold_out(structure: Structure, sessions: Sessions) -> HeldOut:
         unseen = sessions.where(fold == index)
         sequences, lengths = structure.sequences(unseen)
         total += log_likelihood(model.hmm, structure.observations(*sequences), lengths).sum()
-        p_phase = filter_sessions(model, unseen).numbers[P_PHASE:]
+        p_phase = filter_sessions(model, unseen.without_stated_durations()).numbers[P_PHASE:]
         lateness[fold == index] = np.arange(len(p_phase)) @ p_phase
     return HeldOut(total / len(sessions), _phase_evidence(sessions, lateness), models, fold)
 
 
 def filter_sessions(model: SearchModel, sessions: Sessions) -> Results:
-    """What the monitor's kernel makes of each action before its duration is known."""
+    """What the monitor's kernel makes of each action."""
     kernel = SessionFilter(model)
     lengths = sessions.lengths
     observed = Observed(
         np.arange(len(lengths)).repeat(lengths),
         sessions["age_s"],
         sessions.codes(model.actions),
-        np.full(len(sessions), np.nan),
+        sessions["stated_s"],
         sessions["derived"],
     )
     filters = np.zeros((len(lengths), kernel.layout.filter_width))

@@ -23,9 +23,9 @@ from stream_hmm.stream.events import EventFrame
 class Sessions:
     """One row an action, a session after another.
 
-    The columns are `session`, `user` (both numbers), `age_s`, `action` (its place in `actions`),
-    `stated_s`, `derived` (as in `Observed`) and `wait_s`, the true time to the next mark. Where
-    there are too few users to hold any out, each session counts as one.
+    The columns are `session` and `user` (numbers), `age_s`, `action` (its place in `actions`),
+    `stated_s`, `derived` (as in `Observed`), `timed` (a mark, or an event with a duration) and
+    `wait_s`, the true time to the next mark. With too few users, each session counts as one.
     """
 
     rows: pl.DataFrame
@@ -61,14 +61,14 @@ class Sessions:
         counts = member @ np.isfinite(values).astype(float)
         return np.asarray(member @ np.nan_to_num(values) / counts.clip(1))
 
-    def gaps_s(self) -> NDArray[Any]:
-        """The seconds from each action to the next; NaN for a session's last."""
+    def durations_s(self) -> Floats:
+        """As stated, or else up to the next action; NaN where there is neither."""
         gaps = np.diff(self["age_s"], append=np.nan).clip(0)
         gaps[self.lengths.cumsum() - 1] = np.nan
-        return gaps
+        return np.where(np.isnan(self["stated_s"]), gaps, self["stated_s"])
 
-    def durations_s(self) -> NDArray[Any]:
-        return np.where(np.isnan(self["stated_s"]), self.gaps_s(), self["stated_s"])
+    def without_stated_durations(self) -> Self:
+        return type(self)(self.rows.with_columns(stated_s=np.nan), self.actions)
 
     def folds(self, count: int, seed: int) -> Ints:
         """Each row's fold. Users are dealt at random, first those who have a wait to score."""
@@ -81,12 +81,15 @@ class Sessions:
         return self.where(pl.col("wait_s").is_not_null()).count("user")
 
     def sample(self, most_rows: int, seed: int) -> Self:
-        """Whole sessions, drawn at random, up to about this many rows."""
-        lengths = self.lengths
+        """Sessions drawn at random, up to about this many rows, none giving over a tenth."""
+        if len(self) <= most_rows:
+            return self
+        heads = self.where(pl.int_range(pl.len()).over("session") < most_rows // 10)
+        lengths = heads.lengths
         order = np.random.default_rng(seed).permutation(len(lengths))
         chosen = np.zeros(len(lengths), bool)
         chosen[order] = lengths[order].cumsum() - lengths[order] < most_rows
-        return self.where(chosen.repeat(lengths))
+        return heads.where(chosen.repeat(lengths))
 
 
 def read_sessions(events: pl.DataFrame, settings: SearchSettings) -> tuple[Sessions, Counts]:
@@ -114,7 +117,9 @@ def read_sessions(events: pl.DataFrame, settings: SearchSettings) -> tuple[Sessi
         user = user[source]
     names = ("session", "age_s", "action", "stated_s", "derived")
     rows = pl.DataFrame(dict(zip(names, observed, strict=True))).with_columns(
-        user=user, wait_s=wait_for_mark("session", pl.col("action") == MARK_CODE, pl.col("age_s"))
+        user=user,
+        timed=pl.col("stated_s").is_not_nan() | (pl.col("action") == MARK_CODE),
+        wait_s=wait_for_mark("session", pl.col("action") == MARK_CODE, pl.col("age_s")),
     )
     if rows["wait_s"].null_count() == rows.height:
         raise InputError(_no_marks(settings, counts))

@@ -40,6 +40,8 @@ class TrainingSettings(Section):
     """Sessions with fewer marks are left out of training."""
     from_first_query: bool = False
     """Whether training leaves out what comes before a session's first query."""
+    only_timed_sessions: bool = False
+    """Whether training leaves out a session in which any action but a mark states no duration."""
     credit: str = ""
     """Whose data it is. The model file keeps this."""
     restarts: int = Field(4, ge=1, le=1000)

@@ -23,7 +23,7 @@ def sample(model: SearchModel, count: int, seed: int = 0) -> pl.DataFrame:
     session, state = _walk(chain, count, longest, random)
     seconds = np.zeros(len(state))
     for index, duration in enumerate(chain.durations):
-        seconds[state == index] = duration.free.sample(random, np.count_nonzero(state == index))
+        seconds[state == index] = duration.free.sample(random, int((state == index).sum()))
     starts = random.exponential(_BETWEEN_SESSIONS_S, count).cumsum()
     milliseconds = pl.DataFrame(
         {"session": session, "lasted": _ms(seconds.clip(0, model.max_gap_s))}
@@ -46,7 +46,7 @@ def _walk(chain: Chain, count: int, longest: int, random: np.random.Generator) -
     cumulative = np.vstack([chain.transition, chain.start]).cumsum(axis=1)
     ended = len(chain.start)
     session, state = np.arange(count), np.full(count, ended)
-    steps = []
+    steps: list[list[Ints]] = []
     while len(session) and len(steps) < longest:
         state = (random.random((len(state), 1)) >= cumulative[state]).sum(axis=1)
         session, state = session[state < ended], state[state < ended]

@@ -16,6 +16,7 @@ _PHASE_CHANGE = 0.02  # Starting small makes a phase a lasting thing, not a kind
 _PRIOR_MOVES = 10  # Each state is pulled towards the whole log by this many imagined moves,
 _PRIOR_DURATIONS = 3  # and by this many imagined durations.
 _NO_PHASE = -1
+_LONGEST_S = 1e10
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Structure:
         """Symbols with durations, and the sessions' lengths, each with its end."""
         ends = sessions.lengths.cumsum()
         symbols = np.insert(sessions.codes(self.symbols), ends, len(self.symbols) - 1)
-        durations = sessions.durations_s().clip(max=self.settings.max_gap_s)
+        durations = sessions.durations_s().clip(max=self.settings.max_gap_s or _LONGEST_S)
         return (symbols, np.insert(durations, ends, np.nan)), sessions.lengths + 1
 
     def observations(self, symbols: Ints, durations: Floats) -> Any:

@@ -7,7 +7,7 @@ from stream_hmm.errors import InputError
 from stream_hmm.search.adaptation import with_adaptation
 from stream_hmm.search.chain import Chain
 from stream_hmm.search.model import SearchModel
-from stream_hmm.search.phases import FOLDS, HeldOut, fit_phases, hold_out
+from stream_hmm.search.phases import CLEAR_EVIDENCE, FOLDS, HeldOut, fit_phases, hold_out
 from stream_hmm.search.sessions import Sessions, read_sessions
 from stream_hmm.search.settings import SearchSettings, TrainingSettings
 from stream_hmm.search.state import MARK_CODE, QUERY_CODE
@@ -16,7 +16,6 @@ from stream_hmm.stream.report import Cell, Progress, Report, Table, no_progress
 
 _STATES_PER_ACTION = (1, 2)
 MOST_ROWS = 60_000
-_CLEAR_EVIDENCE = 2.0
 
 
 def train(
@@ -48,9 +47,7 @@ def fit_model(
     model, converged = fit_phases(chosen, some, settings.restarts)
     progress(task, steps - 1, steps)
     if settings.adapt and tried:
-        model = with_adaptation(
-            model, some, tried[chosen].models, tried[chosen].fold, settings.seed
-        )
+        model = with_adaptation(model, some, tried[chosen], settings.seed)
     progress(task, steps, steps)
 
     report = Report({"phases": _phases(model)}, [_describe(sessions, some)])
@@ -65,12 +62,14 @@ def fit_model(
 def _preprocessed(sessions: Sessions, settings: TrainingSettings) -> Sessions:
     if settings.from_first_query:
         sessions = sessions.where((pl.col("action") == QUERY_CODE).cum_sum().over("session") > 0)
+    if settings.only_timed_sessions:
+        sessions = sessions.where(pl.col("timed").all().over("session"))
     marks = (pl.col("action") == MARK_CODE).sum().over("session")
     sessions = sessions.where(marks >= settings.min_marks)
     if not sessions.users_with_waits():
         raise InputError(
             "no session to train on has an event that is followed by a mark; "
-            "see min_marks and from_first_query under [search.training]"
+            "see min_marks, from_first_query and only_timed_sessions under [search.training]"
         )
     return sessions
 
@@ -105,6 +104,7 @@ def _sizes(tried: dict[Structure, HeldOut], chosen: Structure) -> Table:
             "states_per_action": structure.variants,
             "log_likelihood_per_action": round(float(result.log_likelihood), 4),
             "phase_evidence": round(result.phase_evidence, 1),
+            "supports_phases": result.phase_evidence >= CLEAR_EVIDENCE,
             "chosen": structure is chosen,
         }
         for structure, result in tried.items()
@@ -121,11 +121,11 @@ def _phase_notes(
             "more than one phase, and estimates do not adapt to the searcher's pace."
         ]
     notes = []
-    if len(model.phases) > 1 and held_out.phase_evidence < _CLEAR_EVIDENCE:
+    if len(model.phases) > 1 and held_out.phase_evidence < CLEAR_EVIDENCE:
         notes.append(
             "Held-out users do not support more than one phase: their waits for a mark do not "
             f"clearly follow it ({held_out.phase_evidence:.1f} standard errors, where "
-            f"{_CLEAR_EVIDENCE:g} are needed). Use the times, but do not act on `phase`."
+            f"{CLEAR_EVIDENCE:g} are needed). Use the times, but do not act on `phase`."
         )
     first = model.state_phases[0]
     if not settings.returns and first != model.phases[0]:
