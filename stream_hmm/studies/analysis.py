@@ -68,7 +68,10 @@ class Analysis:
             f"On {', '.join(self.study.test_users)}, by a model whose size and restart were "
             "chosen without them."
         )
-        return [Exhibit(f"test {name}", table, method) for name, table in tables.items()]
+        return [
+            Exhibit(f"test {name}", table, method, _test_findings(name, table))
+            for name, table in tables.items()
+        ]
 
     def _examine(self, hmm: HMM, sequences: Sequences) -> Iterator[Exhibit]:
         study, tables = self.study, hmm_tables(hmm)
@@ -83,6 +86,21 @@ class Analysis:
         if self.outcomes:
             yield link_exhibit(transitions, self.outcomes, study.compare, study.alpha)
         yield session_exhibit(transitions, [*study.compare, *self.outcomes])
+
+
+def _test_findings(name: str, table: Table) -> tuple[str, ...]:
+    if name == "accuracy":
+        subject, row = "class of a whole session", table.rows[-1]
+        ours, trivial = row["accuracy"], row["accuracy_of_commonest"]
+    elif name == "next_action" and table.rows[0]["predictions"]:
+        subject, ours, trivial = (
+            "next symbol",
+            table.rows[0]["accuracy"],
+            table.rows[-1]["accuracy"],
+        )
+    else:
+        return ()
+    return (f"Test accuracy for the {subject}: {ours:.1%}, and {trivial:.1%} for the commonest.",)
 
 
 def _of_class(exhibit: Exhibit, label: str) -> Exhibit:

@@ -1,4 +1,4 @@
-"""A simulated lab study of collaborative search, since no log of a real one is public.
+"""A simulated lab study of collaborative search, for want of a public log of a real one.
 
 The emissions are Tables 2 and 4 of Yue, Han and He (2014), scaled to sum to 1. The paper's
 transitions are not used: these are made up, as are the pages, the times and the ratings.
