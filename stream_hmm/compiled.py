@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -19,3 +20,9 @@ def compiled(kernel: Kernel) -> Kernel:
 def inlined(kernel: Kernel) -> Kernel:
     """Compile a small step into its callers, which saves a call and its reference counting."""
     return cast(Kernel, numba.njit(inline="always", error_model="numpy")(kernel))
+
+
+@inlined
+def rounded(value: float) -> float:
+    """To the six decimals that outputs carry, and never minus zero."""
+    return float(np.rint(value * 1e6) / 1e6 + 0.0)

@@ -1,16 +1,16 @@
 """The `stream-hmm` command. Each command imports its work when it runs, so that help is quick."""
 
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
 
-from stream_hmm.cli.text import log_to_stderr, printable
+from stream_hmm.cli.text import log_to_stderr
 from stream_hmm.errors import InputError
+from stream_hmm.text import printable
 
 _COMMANDS = (
-    *("demo", "replay", "train", "evaluate"),
+    *("demo", "replay", "train", "evaluate", "threshold"),
     *("run", "publish", "subscribe", "redrive", "dashboard", "verdicts"),
     *("inspect", "simulate", "study", "schema"),
 )
@@ -18,7 +18,7 @@ _COMMANDS = (
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if Path(__file__).with_name(f"{name}.py").exists()]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:

@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from stream_hmm.cli.text import printable, tell
+from stream_hmm.cli.text import tell
 from stream_hmm.stream.counts import Counts
-from stream_hmm.stream.report import Cell, Progress, Report, no_progress
+from stream_hmm.stream.report import Progress, Report, no_progress
+from stream_hmm.text import format_cell, printable
 
 
 @contextmanager
@@ -44,17 +45,11 @@ def show_report(report: Report, *, stderr: bool = False) -> None:
         ]
         grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
         for row in table.rows:
-            grid.add_row(*(_cell(row.get(name)) for name in names))
+            grid.add_row(*(format_cell(row.get(name)) for name in names))
         console.print(printable(table.title), style="bold")
         console.print(grid, "")
     for note in report.notes:
         console.print(printable(note))
-
-
-def _cell(value: Cell) -> str:
-    if isinstance(value, float):
-        return f"{value:,.3f}" if value == 0 or abs(value) >= 0.001 else f"{value:.1e}"
-    return "" if value is None else printable(str(value))
 
 
 def show_counts(counts: Counts) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from stream_hmm.cli.text import printable
 from stream_hmm.stream.outputs import Outputs
+from stream_hmm.text import printable
 
 Row = Mapping[str, Any]
 _ENVELOPE = {"type", "id", "time", "n", "model"}

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_hmm.cli import options
-from stream_hmm.cli.text import printable, tell
+from stream_hmm.cli.text import tell
+from stream_hmm.text import printable
 
 if TYPE_CHECKING:
     from stream_hmm.config.document import Config

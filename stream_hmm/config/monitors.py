@@ -24,7 +24,10 @@ def load_model(config: Config) -> ModelFile:
     model_type = _model_type(config.monitor)
     if config.model is None and config.monitor == "custom":
         raise InputError("a custom monitor has no bundled model: run `train`, then pass --model")
-    model: ModelFile = model_type.load(config.model) if config.model else model_type.bundled()
+    variant = {"encoder": True} if config.monitor == "rumours" and config.rumours.encoder else {}
+    model: ModelFile = (
+        model_type.load(config.model) if config.model else model_type.bundled(**variant)
+    )
     return model
 
 

@@ -4,6 +4,7 @@ A frame costs tens of microseconds a column however short it is, so a single eve
 reader behind the same protocol.
 """
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any, Protocol
 
@@ -43,7 +44,7 @@ class Events(Protocol):
 
 def fold(name: str) -> str:
     """The spelling under which `Events.codes` looks a name up."""
-    return name.strip().casefold()
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 class EventFrame:

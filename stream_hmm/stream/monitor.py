@@ -121,7 +121,8 @@ class Monitor(ABC, Generic[Output]):
 
         batch = Batch(events, steps, codes)
         said, surprise = self._step(batch)
-        outputs: Outputs[Output] = Outputs([], counts, (), surprise, steps["n"], steps["time"])
+        places = steps["n"], steps["time"], steps["opened"]
+        outputs: Outputs[Output] = Outputs([], counts, (), surprise, *places)
         if len(closings):
             self._close(closings, outputs)
         outputs.blocks += [self._block(batch, s) for s in said if s.rows is None or len(s.rows)]

@@ -122,6 +122,8 @@ class Outputs(Generic[Output]):
     n: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Each processed event's number within its key."""
     time: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    opened: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """When each processed event's key opened."""
 
     def __len__(self) -> int:
         return sum(len(block.position) for block in self.blocks)

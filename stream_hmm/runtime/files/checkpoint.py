@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -12,7 +12,9 @@ from stream_hmm.errors import InputError, explain
 from stream_hmm.runtime.files.follow import Place
 from stream_hmm.runtime.files.output_file import Extent
 from stream_hmm.stream.counts import Counts
-from stream_hmm.stream.monitor import Monitor
+
+if TYPE_CHECKING:  # `publish` reads files too, and has no use for Numba.
+    from stream_hmm.stream.monitor import Monitor
 
 FORMAT_VERSION = 1
 DATABASE = "state.sqlite"
@@ -51,7 +53,7 @@ class Checkpoints:
     def close(self) -> None:
         self._database.close()
 
-    def restore(self, job: str, monitor: Monitor[Any]) -> tuple[Bookmark, bytes | None]:
+    def restore(self, job: str, monitor: "Monitor[Any]") -> tuple[Bookmark, bytes | None]:
         """Fill `monitor` from the last commit; return its bookmark and the decoder's state."""
         with self._explained():
             saved = self._database.execute("SELECT bookmark, clock, decoder FROM run").fetchone()
@@ -68,7 +70,7 @@ class Checkpoints:
         return bookmark, saved[2]
 
     def commit(
-        self, bookmark: Bookmark, decoder: bytes | None, monitor: Monitor[Any], changed: set[str]
+        self, bookmark: Bookmark, decoder: bytes | None, monitor: "Monitor[Any]", changed: set[str]
     ) -> None:
         """Save the bookmark and the changed keys: all of it or, after a failure, none."""
         keys = list(changed)

@@ -69,6 +69,7 @@ def standard_input() -> Iterator[Chunk]:
             raise InputError(f"cannot read standard input: {pieces[-1]}")
         if not pieces[-1]:
             yield from cutter.end()
+            yield Chunk(b"", cutter.source, cutter.line)  # Ends a table's row that is still open.
             return
 
 

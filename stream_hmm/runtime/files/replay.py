@@ -66,7 +66,7 @@ class Replay:
             self._sink = stack.enter_context(_Background(self._write if self._out else sink))
             self._filter(self._events(progress))
             if not self.counts.processed:
-                raise InputError(_why_nothing(self.counts))
+                raise InputError(self._why_nothing())
             for outputs in self.monitor.finish():
                 self._sink.send(outputs)
                 self._commit(set(outputs.closed_keys))
@@ -119,6 +119,18 @@ class Replay:
                 self._sink.drain()
             self._commit(changed)
 
+    def _why_nothing(self) -> str:
+        if not self.counts.records:
+            return "the input holds no records"
+        causes = [f"no event was usable ({self.counts})"]
+        if self._decoder and (diagnosis := self._decoder.diagnosis()):
+            causes.append(diagnosis)
+        if self.counts.ignored:
+            causes.append(f"ignored: {self.counts.describe_ignored()}")
+            if self._config.monitor == "search":
+                causes.append("map the log's action names under [search.actions] in a TOML file")
+        return "; ".join(causes)
+
     def _write(self, outputs: Outputs[Any]) -> None:
         assert self._out
         with self._out.writing() as file:
@@ -166,10 +178,3 @@ def _check(config: Config, paths: Sequence[Path], options: ReplayOptions) -> Non
     kept = [*paths, config.file, config.model, options.state and options.state / DATABASE]
     check_target(options.out, [*kept, options.rejects])
     check_target(options.rejects, kept)
-
-
-def _why_nothing(counts: Counts) -> str:
-    if not counts.records:
-        return "the input holds no records"
-    ignored = f"; ignored: {counts.describe_ignored()}" if counts.ignored else ""
-    return f"no event was usable ({counts}){ignored}"
