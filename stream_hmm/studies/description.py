@@ -59,6 +59,13 @@ def _overview(model: ModelFile) -> Iterator[tuple[str, Table]]:
     if isinstance(model, SearchModel):
         rows = [{"from": name, "mean_s": s} for name, s in expected_waits(model).items()]
         yield "waits", Table("Expected time to the next mark", rows)
+        rows = [
+            {"phase": phase, "action": action, "family": duration.family, "mean_s": duration.mean}
+            for phase, each in model.unread_durations.items()
+            for action, duration in each.items()
+        ]
+        if rows:
+            yield "durations", Table("Durations that the filter does not read", rows)
     elif isinstance(model, RumourModel):
         rows = [
             dict[str, Cell](

@@ -99,7 +99,7 @@ def test_kolmogorov_smirnov_accepts_the_true_densities_and_refuses_others():
         hmm.LogNormal(mu=1, sigma=0.4, p_zero=0.2), hmm.LogNormal(mu=1.5, sigma=0.4)
     )
     wrong = with_durations(hmm.Exponential(rate=0.4), hmm.Exponential(rate=0.2))
-    events = sample(CustomModel(hmm=true), 100, 0, 50).with_columns(label=None, user=None)
+    events = sample(CustomModel(hmm=true), 100, 0, 50)
     sequences = read_sequences(events, CustomSettings())
     for model, misfit in ((true, False), (wrong, True)):
         rows = duration_exhibit(model, sequences, 0.05).table.rows
