@@ -25,9 +25,6 @@ class PartitionStatus:
     def note_progress(self) -> None:
         self._progressed = self._clock()
 
-    def note(self, lag: int, live_keys: int) -> None:
-        self.lag, self.live_keys = max(lag, 0), live_keys
-
     @contextmanager
     def waiting(self) -> Iterator[None]:
         """Waiting for a first record is no stall."""

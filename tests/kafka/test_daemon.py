@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -156,3 +157,16 @@ def test_a_new_model_rereads_nothing_mixes_no_state_and_flags_no_thread_twice(ma
     assert threads == by_key(expected)
     assert any(len({output["model"] for output in own}) == 2 for own in threads.values())
     assert max(sum(o["type"] == "rumour.flag" for o in own) for own in threads.values()) == 1
+
+
+def test_stopping_in_a_backlog_leaves_no_transaction_open_or_aborted(make_rig):
+    rig, events = make_rig(), take(search_events(), 20_000)
+    rig.send_events(events)
+    with WorkerThread(rig) as worker:
+        while not worker.daemon.metrics.counts.records:
+            worker.assert_running()
+            time.sleep(0.001)
+    first = worker.daemon.metrics.counts.records
+    assert first == sum(rig.group_offsets().values())
+    assert first + run_until_drained(rig).records == len(events)
+    assert len(rig.read(rig.names.output, "read_uncommitted")) == len(rig.outputs())

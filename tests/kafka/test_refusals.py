@@ -5,6 +5,7 @@ import re
 
 import pytest
 from aiokafka.admin import NewPartitions
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stream_hmm.errors import InputError
 from stream_hmm.runtime.kafka.state import CHECKPOINT_KEY
@@ -71,16 +72,29 @@ def test_an_established_deployment_outlasts_any_run_of_bad_records(make_rig):
 
 def test_a_changed_partition_count_ends_a_running_worker_and_a_new_one(make_rig):
     rig = make_rig()
-    rig.send_events(EVENTS)
+    rig.send_events(EVENTS[:200])
     worker = WorkerThread(rig)
     rig.drain(worker)
+    committed = rig.group_offsets()
     rig.administer(lambda admin: admin.create_partitions({rig.names.input: NewPartitions(6)}))
+    eventually(lambda: rig.describe(rig.names.input).partitions == 6)
+    rig.send_events(EVENTS[200:])
     with pytest.raises(InputError, match=r"has 6 partitions.* for 4.*new `name`"):
         worker.join()
     assert "has 6 partitions" in refusal(rig)
     rig.administer(lambda admin: admin.create_partitions({rig.names.state: NewPartitions(6)}))
     assert "has 6 partitions" in refusal(rig)
-    assert rig.group_offsets().keys() == {0, 1, 2, 3}
+    assert rig.group_offsets() == committed
+
+
+def test_an_idle_worker_notices_that_its_state_is_no_longer_compacted(make_rig):
+    rig = make_rig()
+    worker = WorkerThread(rig)
+    eventually(lambda: worker.daemon.metrics.health.partitions)
+    change = ConfigResource(ConfigResourceType.TOPIC, rig.names.state, {"cleanup.policy": "delete"})
+    rig.administer(lambda admin: admin.alter_configs([change]))
+    with pytest.raises(InputError, match="set it to compact"):
+        worker.join()
 
 
 def test_lost_input_is_refused_until_it_is_accepted(make_rig):

@@ -60,13 +60,15 @@ class Deployment:
 
     async def recheck(self, admin: Any) -> None:
         """Take up new size limits, and refuse a change that would spoil the results."""
-        source = await _still_there(admin, self.input)
-        if source.partitions != self.input.partitions:
-            raise repartitioned(source.name, self.input.partitions, source.partitions)
+        self.check_partitions((await _still_there(admin, self.input)).partitions)
         self.output = await _still_there(admin, self.output)
         self.state = await _still_there(admin, self.state)
         self.dead_letters = await _still_there(admin, self.dead_letters)
         self._check_cleanup()
+
+    def check_partitions(self, found: int) -> None:
+        if found != self.input.partitions:
+            raise repartitioned(self.input.name, self.input.partitions, found)
 
     async def has_state(self) -> bool:
         async with reading(self.config.kafka) as reader:

@@ -20,7 +20,7 @@ from stream_hmm.runtime.kafka.retrying import persist
 from stream_hmm.runtime.kafka.scoring import MonitorFactory, Scorer
 from stream_hmm.runtime.kafka.state import Checkpoint, SavedState
 from stream_hmm.runtime.kafka.transactions import commit, transactional_producer
-from stream_hmm.runtime.kafka.writes import Writes, prepare_writes
+from stream_hmm.runtime.kafka.writes import prepare_writes
 from stream_hmm.runtime.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -80,15 +80,22 @@ class Partition:
             if saved is None or saved.next_offset != source.position:
                 saved = await self._commit(producer, scorer, [], source.position, None)
             while True:
-                records = await source.read(self._batch_records)
-                self.status.note(source.end - saved.next_offset, len(scorer.monitor.table))
-                if source.position != saved.next_offset:
-                    last = (records[-1].offset, records[-1].timestamp) if records else None
-                    saved = await self._commit(
-                        producer, scorer, records, source.position, last or saved.last_record
-                    )
-                    self.status.note(source.end - saved.next_offset, len(scorer.monitor.table))
-                self.status.note_progress()
+                saved = await self._advance(producer, scorer, source, saved)
+
+    async def _advance(
+        self, producer: Any, scorer: Scorer, source: Reader, saved: Checkpoint
+    ) -> Checkpoint:
+        deployment, last = self._deployment, saved.last_record
+        if records := await source.read(self._batch_records):
+            last = (records[-1].offset, records[-1].timestamp)
+            # Asked after the fetch, so that no record placed under a new count is ever scored.
+            deployment.check_partitions(await source.count_partitions(deployment.input.partitions))
+        if source.position != saved.next_offset:
+            saved = await self._commit(producer, scorer, records, source.position, last)
+        self.status.lag = max(source.end - saved.next_offset, 0)
+        self.status.live_keys = len(scorer.monitor.table)
+        self.status.note_progress()
+        return saved
 
     async def _restore(self, state: Reader) -> tuple[Scorer, Checkpoint | None]:
         saved = SavedState(state.topic)
@@ -124,7 +131,7 @@ class Partition:
     ) -> Checkpoint:
         deployment = self._deployment
         async with self._committing:
-            writes: Writes = await self._off_loop(
+            writes = await self._off_loop(
                 prepare_writes, deployment, self._number, scorer, records, next_offset, last_record
             )
             began = time.perf_counter()

@@ -58,6 +58,18 @@ class Reader:
         """The end of the partition, past any transaction that is still open."""
         return await self._look_up(_SENTINELS["latest"], _READ_UNCOMMITTED)
 
+    async def count_partitions(self, at_least: int) -> int:
+        """How many the topic has. Unlike its metadata, this costs the same for any number."""
+        absent = errors.UnknownTopicOrPartitionError.errno
+        while True:
+            wanted = [(self.topic, [(at_least, _SENTINELS["latest"])])]
+            code, *_ = await self._ask(OffsetRequest(-1, _READ_UNCOMMITTED, wanted), check=False)
+            if code == absent:
+                return at_least
+            if code not in (0, errors.NotLeaderForPartitionError.errno):
+                raise errors.for_code(code)(self.topic)
+            at_least += 1
+
     async def read(self, most: int, *, wait: bool = True) -> list[Record]:
         """About `most` records at most. With `wait`, wait briefly for one."""
         before = self.position
@@ -65,7 +77,7 @@ class Reader:
         if self.position == before:
             wanted = [(self.topic, [(self.partition, self.position, _FETCH_BYTES)])]
             request = FetchRequest(_IDLE_WAIT_MS * wait, 1, _FETCH_BYTES, _READ_COMMITTED, wanted)
-            _, self.end, _, aborted, *_, data = await self._ask(request)
+            _, _, self.end, _, aborted, *_, data = await self._ask(request)
             self._fetched = self._committed(MemoryRecords(data), aborted or [])
             records = _take(self._fetched, most)
         return records
@@ -103,15 +115,18 @@ class Reader:
 
     async def _look_up(self, time: int, isolation: int = _READ_COMMITTED) -> int:
         wanted = [(self.topic, [(self.partition, time)])]
-        _, offset = await self._ask(OffsetRequest(-1, isolation, wanted))
+        *_, offset = await self._ask(OffsetRequest(-1, isolation, wanted))
         return int(offset)
 
-    async def _ask(self, request: Any) -> list[Any]:
-        """The leader's answer about this partition, through any change of leader."""
+    async def _ask(self, request: Any, *, check: bool = True) -> list[Any]:
+        """The error code and answer of this partition's leader, through any change of leader."""
         async with asyncio.timeout(PATIENCE_S):
             while True:
                 try:
-                    return await self._ask_once(request)
+                    answer = await self._ask_once(request)
+                    if check and answer[0]:
+                        raise errors.for_code(answer[0])(self.topic)
+                    return answer
                 except errors.KafkaError as error:
                     if not error.retriable:
                         raise
@@ -126,10 +141,7 @@ class Reader:
         leader = cluster.leader_for_partition(TopicPartition(self.topic, self.partition))
         if leader in (None, -1):
             raise errors.LeaderNotAvailableError(self.topic)
-        _, code, *answer = (await self._client.send(leader, request)).topics[0][1][0]
-        if code:
-            raise errors.for_code(code)(self.topic)
-        return list(answer)
+        return list((await self._client.send(leader, request)).topics[0][1][0][1:])
 
 
 def _take(batches: Iterator[list[Record]], most: int) -> list[Record]:
