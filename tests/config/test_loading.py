@@ -17,7 +17,9 @@ def toml(tmp_path):
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
-def test_every_shipped_config_loads(path):
+def test_every_shipped_config_loads(path, monkeypatch):
+    if path.name == "production.toml":
+        monkeypatch.setenv("STREAM_HMM_KAFKA__PASSWORD", "secret")
     config = load_config(path)
     assert config.model is None or config.model.suffix == ".json"
     assert config.settings.event_schema().key

@@ -132,9 +132,9 @@ class Replay:
         return "; ".join(causes)
 
     def _write(self, outputs: Outputs[Any]) -> None:
-        assert self._out
-        with self._out.writing() as file:
-            outputs.write(file)
+        if self._out and len(outputs):
+            with self._out.writing() as file:
+                outputs.write(file)
 
     def _commit(self, changed: set[str]) -> None:
         """Outputs reach the disk first. After a crash, those past the bookmark are cut off."""
