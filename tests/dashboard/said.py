@@ -63,11 +63,11 @@ def thread_closed(key, flagged=False, n=5, p_rumour=0.1):
     return output("rumour.closed", key, n, text="Chatter", **scores, **states)
 
 
-def estimate(key, n, eta_s=40.0, action="snippet"):
+def estimate(key, n, eta_s=40.0, marks=0):
     phase = {"phase": "searching", "p_phase": {"searching": 0.8, "finding": 0.2}}
     etas = {"eta_s": eta_s, "eta_low_s": eta_s / 4, "eta_high_s": eta_s * 2, "eta_mean_s": eta_s}
-    rest = {"action": action, "log_likelihood": -1.0, "p_end": 0.1, "query_saves_s": 5.0}
-    return output("search.estimate", key, n, **phase, **etas, **rest)
+    rest = {"action": "snippet", "log_likelihood": -1.0, "p_end": 0.1, "query_saves_s": 5.0}
+    return output("search.estimate", key, n, marks=marks, **phase, **etas, **rest)
 
 
 def struggling(key, n, waited_s=600.0):

@@ -134,7 +134,7 @@ def test_struggling_sessions_come_first_and_have_a_timeline(visit):
     expect(page.locator(".row").first).to_contain_text("10 s to 80 s")
     page.keyboard.press("j")
     expect(page.locator("#detail")).to_contain_text("No mark for 10 min")
-    expect(page.locator(".chart circle")).to_have_count(3)
+    expect(page.locator(".chart .tick")).to_have_count(3)
 
 
 def test_a_phone_shows_one_pane_at_a_time_and_never_scrolls_sideways(visit):

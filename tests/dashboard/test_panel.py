@@ -93,7 +93,7 @@ async def test_struggling_sessions_come_first_until_they_find_something(tmp_path
     stuck = [said.estimate("stuck", 1), said.struggling("stuck", 1)]
     panel = await fed(configure(tmp_path, "search", max_keys=3), *stuck, *crowd)
     assert ids(panel, "live") == ["stuck", "s19", "s18", "s17"]
-    await panel.take([json.dumps(said.estimate("stuck", 2, action="mark"))])
+    await panel.take([json.dumps(said.estimate("stuck", 2, marks=1))])
     assert ids(panel, "live") == ["s19", "s18", "stuck"]
     await panel.take([json.dumps(said.session_closed("stuck", 2))])
     assert (ids(panel, "live"), ids(panel, "ended")) == (["s19", "s18"], ["stuck"])

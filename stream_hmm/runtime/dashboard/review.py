@@ -32,7 +32,8 @@ class Review:
     async def judge(self, verdict: Verdict) -> None:
         """Save a verdict from the page: only these can be part of the audit."""
         thread = self._offered.get(verdict.thread_id) or self.threads.flagged.get(verdict.thread_id)
-        await asyncio.to_thread(self.store.add, [verdict._replace(origin=thread and thread.origin)])
+        verdict = verdict._replace(origin=thread.origin if thread else None)
+        await asyncio.to_thread(self.store.add, [verdict])
         await self.sync()
 
     async def sync(self) -> None:

@@ -76,10 +76,12 @@ class Sessions:
 
     def _estimate(self, estimate: SearchEstimate) -> None:
         session = self._take(estimate)
+        # A mark that follows from dwell time shows only in the count.
+        before = session.estimate or estimate
+        if estimate["action"] == "mark" or estimate["marks"] > before["marks"]:
+            session.struggle = None
         session.estimate = estimate
         session.steps.append(_step(estimate))
-        if estimate["action"] == "mark":
-            session.struggle = None
         self._keep(session)
 
     def _phase_change(self, change: SearchPhaseChange) -> None:

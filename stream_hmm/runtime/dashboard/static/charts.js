@@ -26,7 +26,7 @@ export function sparkline(values) {
 /** `posts` have `n`, `p_rumour` and perhaps `stance`. They are evenly spaced; a gap is dotted. */
 export function probabilityChart(posts, flag, width) {
   const x = scale(0, posts.length - 1, LEFT + 12, width - RIGHT - 12);
-  const y = scale(0, 1, 140, 16);
+  const y = scale(0, 1, 112, 22);
   const labelEvery = Math.ceil((30 * posts.length) / (width - LEFT));
   const marks = posts.map((post, i) => {
     const [cx, cy, before] = [x(i), y(post.p_rumour), posts[i - 1]];
@@ -36,17 +36,17 @@ export function probabilityChart(posts, flag, width) {
       under: [
         post.n === flag?.n && [rule(cx, y(1), cx, y(0), "flag"), label(cx, 11, "flagged", "middle")],
         before && rule(x(i - 1), y(before.p_rumour), cx, cy, joint),
-        i % labelEvery === 0 && label(cx, 158, post.n, "middle"),
+        i % labelEvery === 0 && label(cx, 130, post.n, "middle"),
       ],
       dot: svg("circle", { cx, cy, r: posts.length > 20 ? 4 : 5.5, class: `dot ${post.stance ?? ""}` }, tip),
     };
   });
   return chart(
     width,
-    164,
+    136,
     "The probability of a rumour after each post",
     [0, 0.5, 1].map((share) => gridLine(y(share), width, percent(share))),
-    label(LEFT - 8, 158, "post"),
+    label(LEFT - 8, 130, "post"),
     flag && rule(LEFT, y(flag.threshold), width - RIGHT, y(flag.threshold), "flag"),
     marks.map((mark) => mark.under),
     marks.map((mark) => mark.dot),
@@ -81,10 +81,11 @@ export function timeline(steps, phases, width) {
       const [left, right] = [x(times[i]), x(times[i + 1] ?? times[i])];
       const phase = `phase-${phases.indexOf(step.phase) % 4}`;
       const tip = `${clock(step.time)} ${step.action}: ${step.phase}, ${duration(step.eta_s)}`;
-      const dot = { cx: left, cy: laneY(step.action), r: 4, class: `dot ${step.action === "mark" && "support"}` };
+      const kind = step.action === "mark" ? "good" : "quiet";
+      const tick = { x: left - 1.5, y: laneY(step.action) - 5, width: 3, height: 10, class: `tick ${kind}` };
       return [
         svg("rect", { x: left, y: 152, width: Math.max(right - left + 0.5, 4), height: 12, class: phase }),
-        svg("circle", dot, svg("title", {}, tip)),
+        svg("rect", tick, svg("title", {}, tip)),
       ];
     }),
     label(LEFT, bottom, clock(steps[0].time), "start"),

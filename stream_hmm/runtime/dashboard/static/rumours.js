@@ -33,11 +33,13 @@ export const views = {
 const verdictName = ({ is_rumour }) => (is_rumour ? "rumour" : "not a rumour");
 const hasVerdict = (thread) => thread.verdict.is_rumour !== null && !thread.audit;
 
+const extent = (thread) => h("span", `${plural(thread.n, "post")} · ${moment(thread.time)}`);
+
 function badges(thread) {
   return [
     hasVerdict(thread) && h("span.badge.accent", `judged ${verdictName(thread.verdict)}`),
     thread.veracity &&
-      h(thread.veracity === "false" ? "span.badge.bad" : "span.badge", `likely ${VERACITY[thread.veracity]}`),
+      h(thread.veracity === "false" ? "span.badge.bad" : "span.badge", `claim likely ${VERACITY[thread.veracity]}`),
     thread.cleared && h("span.badge.good", "cleared"),
     thread.closed && h("span.badge", "closed"),
   ];
@@ -53,7 +55,7 @@ export function row(thread) {
     h(
       "span.body",
       h("span.text", { dir: "auto" }, thread.text || `Thread ${thread.id}`),
-      h("span.meta", `${plural(thread.n, "post")} · ${moment(thread.time)}`, badges(thread)),
+      h("span.meta", extent(thread), badges(thread)),
     ),
   ];
 }
@@ -109,8 +111,8 @@ function postList({ posts, flag, n, audit }) {
         "li",
         h("span.number", post.n),
         h("span", post.stance && h(`span.stance.${post.stance}`, post.stance)),
-        h("span.text", { dir: "auto" }, post.text ?? "(no text)"),
         !audit && h("span.number", percent(post.p_rumour), added != null && h("small", signed(added))),
+        h("span.text", { dir: "auto" }, post.text ?? "(no text)"),
       ),
     ];
   });
@@ -134,13 +136,14 @@ export function detail(thread, width) {
       h(
         "div",
         h("h2", { dir: "auto" }, thread.text || "No text was kept"),
-        h("p.meta", h("bdi", thread.id), ` · ${plural(thread.n, "post")} · ${moment(thread.time)}`, badges(thread)),
+        h("p.meta", h("bdi", thread.id), extent(thread), badges(thread)),
       ),
     ),
     !thread.audit &&
       section("Post by post", probabilityChart(path(thread), thread.flag, width), h("p.legend", stances, threshold)),
-    thread.flag && h("div.pair", reasons(thread.flag), veracity(thread)),
-    postList(thread),
+    thread.flag
+      ? h("div.columns", h("div.findings", reasons(thread.flag), veracity(thread)), postList(thread))
+      : postList(thread),
   ];
 }
 

@@ -1,6 +1,6 @@
 import { timeline } from "./charts.js";
 import { bar, h, note, section, tile } from "./dom.js";
-import { count, duration, moment, percent, plural } from "./format.js";
+import { clock, count, duration, moment, percent, plural } from "./format.js";
 
 const LONGEST_BAR_S = 1800;
 
@@ -53,7 +53,7 @@ function outlook(session) {
   return h(
     "div.tiles",
     tile("Next relevant document", duration(estimate.eta_s), `80%: ${range(estimate)}`),
-    tile("Leaves before it", percent(estimate.p_end), "chance"),
+    tile("Session ends first", percent(estimate.p_end), "chance"),
     saves !== null &&
       tile(`A new query would ${saves < 0 ? "cost" : "save"}`, duration(Math.abs(saves)), "against reading on"),
   );
@@ -76,8 +76,8 @@ export function detail(session, width) {
     struggle &&
       h(
         "p.notice.bad",
-        `No mark for ${duration(struggle.waited_s)} by ${moment(struggle.time)}; `,
-        `one was expected within ${duration(struggle.predicted_high_s)}.`,
+        `No mark for ${duration(struggle.waited_s)} by ${clock(struggle.time)}, `,
+        `where one was expected within ${duration(struggle.predicted_high_s)}.`,
       ),
     summary ? outcome(summary) : estimate && outlook(session),
     steps.length
