@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from stream_hmm.arrays import Floats, Ints
-from stream_hmm.compiled import compiled
 from stream_hmm.config.drift import DriftSettings
+from stream_hmm.runtime.drift_cohorts import Cohorts
 from stream_hmm.runtime.drift_output import DriftBlock, ModelDrift, Signal
 from stream_hmm.stream.monitor import Monitor
 from stream_hmm.stream.outputs import Outputs, iso_time
@@ -17,14 +16,10 @@ from stream_hmm.stream.outputs import Outputs, iso_time
 if TYPE_CHECKING:
     from river.drift import ADWIN
 
-# A key's events are correlated. Counting only its first few keeps a block to at least two keys,
-# and stops one long thread or session from speaking for the stream.
-EVENTS_A_KEY = 32
-BLOCK_EVENTS = 64
-_RECENT_BLOCKS = 12
-_MOST_NATS = 50.0
-# ADWIN's bound takes its values to span about one. Block means span a fraction of a nat.
+_RECENT_SAMPLES = 12
+# ADWIN's bound takes its values to span about one. Sample means span a fraction of a nat.
 _ADWIN_SCALE = 2.0
+_ADWIN_STRIDE = 4
 _FLAG_RATE_SIGMAS = 5
 
 
@@ -84,91 +79,51 @@ class DriftWatch:
 
 
 class SurpriseSignal:
-    """ADWIN on how much more surprising events are than those before them.
-
-    Each event is compared with earlier ones at the same place in their keys. Otherwise a start,
-    when every key is young, would look like a change.
-    """
+    """ADWIN on the mean surprise of each cohort of new keys."""
 
     def __init__(self, settings: DriftSettings) -> None:
         self._settings = settings
+        self._cohorts = Cohorts(settings.horizon_s)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._places = np.zeros((EVENTS_A_KEY, 2))
-        self._open_block = np.zeros(3)
-        self._recent: deque[list[float]] = deque(maxlen=_RECENT_BLOCKS)
+        self._recent: deque[float] = deque(maxlen=2 * _RECENT_SAMPLES)
+        self._samples, self._nats = 0, 0.0
         self._adwin: ADWIN | None = None
 
     def changes(self, outputs: Outputs[Any]) -> Iterator[Change]:
-        start = 0
-        while change := self._next_change(outputs, start):
-            yield change
-            self._start_afresh()
-            start = change.position + 1
+        samples = self._cohorts.samples(outputs.surprise, outputs.n, outputs.time, outputs.opened)
+        for position, nats in samples.tolist():
+            self._recent.append(nats)
+            self._samples += 1
+            self._nats += nats
+            if self._trips(nats) and (change := self._change(position)):
+                yield change
+                self._start_afresh()
 
-    def _next_change(self, outputs: Outputs[Any], start: int) -> Change | None:
-        surprise = np.array(outputs.surprise[start:], np.float64)
-        blocks = np.empty((len(surprise) // BLOCK_EVENTS + 1, 3))
-        n = np.array(outputs.n[start:], np.int64)
-        filled = _fill_blocks(surprise, n, self._places, self._open_block, blocks)
-        for row, *block in blocks[:filled].tolist():
-            self._recent.append(block)
-            if not self._trips(block[0]):
-                continue
-            excess, observed = np.mean(self._recent, axis=0).tolist()
-            if abs(excess) >= self._settings.min_shift:
-                expected, how = observed - excess, "worse" if excess > 0 else "better"
-                message = (
-                    f"The model predicts recent events {how} than earlier ones: "
-                    f"{observed:.2f} nats of surprise an event, against {expected:.2f}."
-                )
-                return Change(start + int(row), "surprise", expected, observed, message)
-        return None
-
-    def _trips(self, excess: float) -> bool:
+    def _trips(self, nats: float) -> bool:
         if self._adwin is not None:
-            self._adwin.update(excess * _ADWIN_SCALE)
+            self._adwin.update(nats * _ADWIN_SCALE)
             return self._adwin.drift_detected
-        if len(self._recent) == _RECENT_BLOCKS:
+        if len(self._recent) == self._recent.maxlen:
             from river.drift import ADWIN  # It takes a second to load, which a short run is spared.
 
-            self._adwin = ADWIN(self._settings.delta, clock=4)
-            for earlier, _ in self._recent:
+            self._adwin = ADWIN(self._settings.delta, clock=_ADWIN_STRIDE)
+            for earlier in self._recent:
                 self._adwin.update(earlier * _ADWIN_SCALE)
         return False
 
-
-@compiled
-def _fill_blocks(
-    surprise: Floats, n: Ints, places: Floats, open_block: Floats, blocks: Floats
-) -> int:
-    """Write each full block's last row, mean excess and mean surprise; return how many filled.
-
-    `places` (EVENTS_A_KEY, 2) holds the count and mean surprise at each place in a key, and
-    `open_block` the count, excess and surprise summed since the last full block.
-    """
-    filled = 0
-    for row in range(len(n)):
-        if n[row] > EVENTS_A_KEY or math.isnan(surprise[row]):
-            continue
-        place = n[row] - 1
-        nats = min(max(surprise[row], -_MOST_NATS), _MOST_NATS)
-        excess = nats - places[place, 1]
-        places[place, 0] += 1
-        places[place, 1] += excess / places[place, 0]
-        if places[place, 0] == 1:
-            continue
-        open_block[0] += 1
-        open_block[1] += excess
-        open_block[2] += nats
-        if open_block[0] == BLOCK_EVENTS:
-            blocks[filled, 0] = row
-            blocks[filled, 1] = open_block[1] / BLOCK_EVENTS
-            blocks[filled, 2] = open_block[2] / BLOCK_EVENTS
-            open_block[0] = open_block[1] = open_block[2] = 0
-            filled += 1
-    return filled
+    def _change(self, position: int) -> Change | None:
+        latest = sum(list(self._recent)[-_RECENT_SAMPLES:])
+        observed = latest / _RECENT_SAMPLES
+        expected = (self._nats - latest) / (self._samples - _RECENT_SAMPLES)
+        if abs(observed - expected) < self._settings.min_shift:
+            return None
+        message = (
+            f"The model predicts recent events {'worse' if observed > expected else 'better'} than "
+            f"earlier ones: {observed:.2f} nats of surprise an event, against {expected:.2f}."
+        )
+        return Change(position, "surprise", expected, observed, message)
 
 
 class FlagRateSignal:

@@ -5,11 +5,13 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 import pytest
 from pydantic import TypeAdapter
 
 from stream_hmm.config.drift import DriftSettings
 from stream_hmm.runtime.drift import DriftWatch
+from stream_hmm.runtime.drift_cohorts import Cohorts
 from stream_hmm.runtime.drift_output import ModelDrift
 from stream_hmm.stream.counts import Counts
 from stream_hmm.stream.outputs import Outputs
@@ -27,36 +29,73 @@ def keys(count, length=20, mean=2.0, seed=0):
     return surprise
 
 
-def watch(surprise, size=10_000, at_once=1, monitor=PLAIN, flags=None, **settings):
-    """The alerts where the keys run `at_once` at a time. `flags` has the shape of `surprise`."""
-    n = np.broadcast_to(np.arange(1, surprise.shape[1] + 1), surprise.shape)
-    flags = np.zeros(surprise.shape, bool) if flags is None else flags
-    surprise, n, flags = (
-        values.reshape(-1, at_once, n.shape[1]).transpose(0, 2, 1).ravel()
-        for values in (surprise, n, flags)
-    )
+def stream(surprise, apart_s=100, gap_s=1):
+    """Each event's surprise, number, time and key's opening, in order of time; and that order."""
+    count, length = surprise.shape
+    n = np.tile(np.arange(1, length + 1), (count, 1))
+    opened = (np.arange(count)[:, None] * apart_s * 1e6 + 0 * n).astype(np.int64)
+    time = opened + ((n - 1) * gap_s * 1e6).astype(np.int64)
+    order = np.argsort(time, axis=None, kind="stable")
+    return [column.ravel()[order] for column in (surprise, n, time, opened)], order
+
+
+def alerts_on(columns, size=10_000, monitor=PLAIN, flags=None, **settings):
     drift, alerts = DriftWatch(monitor, DriftSettings(**settings)), []
-    for start in range(0, len(n), size):
-        rows = np.arange(start, min(start + size, len(n)))
+    flags = np.zeros(len(columns[0]), bool) if flags is None else flags
+    for start in range(0, len(flags), size):
+        rows = slice(start, start + size)
         blocks = [SimpleNamespace(type="rumour.flag", position=np.flatnonzero(flags[rows]))]
-        outputs = Outputs(blocks, Counts(), (), surprise[rows], n[rows], rows * 1_000_000)
+        outputs = Outputs(blocks, Counts(), (), *(column[rows] for column in columns))
         drift.observe(outputs)
         alerts += [alert for block in outputs.blocks[1:] for alert in block.rows()]
     return alerts
 
 
-@pytest.mark.parametrize("at_once", [1, 50, 5000])
-def test_a_steady_stream_of_correlated_keys_raises_nothing(at_once):
-    assert watch(keys(20_000), at_once=at_once) == []
+def watch(surprise, size=10_000, flags=None, **options):
+    """The alerts where the keys run one at a time. `flags` has the shape of `surprise`."""
+    columns, order = stream(surprise)
+    return alerts_on(
+        columns, size, flags=None if flags is None else flags.ravel()[order], **options
+    )
+
+
+@pytest.mark.parametrize("apart_s", [3600, 10, 0.3])
+def test_a_steady_stream_raises_nothing_though_the_quick_keys_are_heard_first(apart_s):
+    surprise = keys(20_000)
+    gap_s = 20 * np.exp(3 * (surprise.mean(axis=1, keepdims=True) - 2))
+    assert alerts_on(stream(surprise, apart_s, gap_s)[0]) == []
 
 
 def test_one_very_long_odd_key_is_not_drift():
-    drift = DriftWatch(PLAIN, DriftSettings())
-    surprise = np.concatenate([keys(500).ravel(), np.full(20_000, 3.0)])
-    n = np.concatenate([np.tile(np.arange(1, 21), 500), np.arange(1, 20_001)])
-    outputs = Outputs([], Counts(), (), surprise, n, n)
-    drift.observe(outputs)
-    assert not outputs.blocks
+    (surprise, n, time, opened), _ = stream(keys(500))
+    (odd, its_n, its_time, _), _ = stream(np.full((1, 20_000), 9.0), gap_s=0.001)
+    odd_key = odd, its_n, its_time + time[5000], np.full(len(odd), time[5000])
+    columns = [
+        np.insert(a, 5000, b) for a, b in zip((surprise, n, time, opened), odd_key, strict=True)
+    ]
+    assert alerts_on(columns) == []
+
+
+def test_a_sample_is_the_early_events_of_keys_that_opened_together():
+    gap_s = np.random.default_rng(0).uniform(1, 30, (600, 1))
+    columns, _ = stream(keys(600, length=40), apart_s=4, gap_s=gap_s)
+    expected = (
+        pl.DataFrame(columns, schema=["nats", "n", "time", "opened"])
+        .filter(pl.col("n") <= 32, pl.col("time") - pl.col("opened") <= 640e6)
+        .group_by(pl.col("opened") // 20_000_000, maintain_order=True)
+        .agg(pl.mean("nats"))["nats"]
+    )
+    found = Cohorts(horizon_s=640).samples(*columns)["nats"]
+    assert len(found) > len(expected) - 10
+    np.testing.assert_allclose(found, expected[: len(found)])
+
+
+def test_keys_with_wrong_clocks_do_not_blind_it():
+    (surprise, n, time, opened), _ = stream(np.vstack([keys(500), keys(500, mean=3, seed=1)]))
+    stray = np.arange(100, 9000, 20)
+    time[stray] = opened[stray] = np.random.default_rng(0).integers(-(10**15), 10**15, len(stray))
+    (alert,) = alerts_on([surprise, n, time, opened])
+    assert 10_000 < alert["n"] < 11_500
 
 
 @pytest.mark.parametrize(("mean", "word"), [(3.0, "worse"), (1.0, "better")])
@@ -107,10 +146,10 @@ def test_flags_late_in_long_threads_do_not_count_against_the_rate():
 
 def test_alerts_do_not_depend_on_the_batches():
     surprise = np.vstack([keys(200, mean=mean, seed=mean) for mean in (2, 4, 1)])
-    stream = {"monitor": FLAGGING, "flags": flags_at(5, [0.7], len(surprise))}
-    whole = watch(surprise, 100_000, **stream)
-    assert [alert["signal"] for alert in whole] == ["surprise", "flag_rate", "surprise"]
-    assert watch(surprise, 1, **stream) == watch(surprise, 7, **stream) == whole
+    options = {"monitor": FLAGGING, "flags": flags_at(5, [0.7], len(surprise))}
+    whole = watch(surprise, 100_000, **options)
+    assert [alert["signal"] for alert in whole] == ["flag_rate", "surprise", "surprise"]
+    assert watch(surprise, 1, **options) == watch(surprise, 7, **options) == whole
 
 
 def test_it_follows_the_event_that_tripped_it_and_changes_no_other_output():
@@ -130,6 +169,12 @@ def test_it_follows_the_event_that_tripped_it_and_changes_no_other_output():
     assert outputs.frame("model.drift").to_dicts() == [after[place]]
 
 
-def test_river_is_not_loaded_before_it_is_needed():
-    code = "import sys, stream_hmm.runtime.drift; sys.exit('river' in sys.modules)"
+def test_a_short_replay_does_not_load_river():
+    code = """
+import pathlib, sys, stream_hmm
+from stream_hmm.runtime.files.replay import Replay, ReplayOptions
+sample = pathlib.Path(stream_hmm.__file__).with_name("samples") / "search.jsonl"
+Replay(stream_hmm.load_config("search"), [sample], ReplayOptions(drift=True)).run(len)
+sys.exit("river" in sys.modules)
+"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
