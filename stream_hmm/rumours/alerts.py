@@ -3,8 +3,8 @@
 import numpy as np
 
 from stream_hmm.arrays import Floats, Ints, Records
-from stream_hmm.compiled import compiled, inlined
-from stream_hmm.rumours.filtering import probability, rounded
+from stream_hmm.compiled import compiled, inlined, rounded
+from stream_hmm.rumours.filtering import probability
 
 STANDING = np.dtype([("flagged", "?"), ("cleared", "?"), ("verdict", "u1")])
 """`verdict` is 0 for none, or else one more than its index in `VERDICTS`."""

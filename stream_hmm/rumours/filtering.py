@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_hmm.arrays import Bools, Floats, Ints, Records
-from stream_hmm.compiled import inlined
+from stream_hmm.compiled import inlined, rounded
 from stream_hmm.hmm import absorb_symbol, absorb_value, predict
 from stream_hmm.hmm.jit import loop
 from stream_hmm.rumours.model import CHANNELS, ClassFilter
@@ -18,6 +18,7 @@ from stream_hmm.rumours.settings import EVIDENCE_KINDS
 PARTS = ("prior", *EVIDENCE_KINDS)
 _SOURCE_TEXT, _SOURCE_AUTHOR, _STANCE, _TIMING, _REPLY_TEXT, _REPLY_AUTHORS = range(1, 7)
 _N_PARTS = len(PARTS)
+_NO_LIMIT = 1e9
 
 # A thread has a row for each classifier: the posts seen, the raw evidence (at the indices above),
 # the log-odds, the two log-likelihoods, then the two beliefs about the next post's state.
@@ -31,6 +32,7 @@ _RULE = np.dtype(
         ("since_source", "?"),
         ("limit", "f8"),
         ("fade_posts", "f8"),
+        ("source_limit", "f8"),
     ],
     align=True,
 )
@@ -101,13 +103,8 @@ def _rule(given: ClassFilter) -> tuple[object, ...]:
         given.time == "since_source",
         given.limit or math.inf,
         given.fade_posts or math.inf,
+        given.source_limit or _NO_LIMIT,
     )
-
-
-@inlined
-def rounded(value: float) -> float:
-    """To six decimals, and never minus zero."""
-    return float(np.rint(value * 1e6) / 1e6 + 0.0)
 
 
 @inlined
@@ -174,7 +171,8 @@ def _observe(
     """A source post's scores set the thread's prior, and a reply's are values to absorb."""
     row[SEEN] += 1
     if source:
-        row[_SOURCE_TEXT] = 0.0 if math.isnan(text) else text
+        limit = rule["source_limit"]
+        row[_SOURCE_TEXT] = 0.0 if math.isnan(text) else limit * math.tanh(text / limit)
         row[_SOURCE_AUTHOR] = 0.0 if math.isnan(author) else author
     seconds = step["age_s"] if rule["since_source"] else step["gap_s"]
     values[_TIMING] = seconds if step["n"] > 1 else math.nan

@@ -12,13 +12,12 @@ from stream_hmm.rumours.filtering import Filters
 from stream_hmm.rumours.model import RumourModel
 from stream_hmm.rumours.monitor import RumourMonitor, tables_of
 from stream_hmm.rumours.reading import Reader
-from stream_hmm.rumours.settings import RumourSettings, RumourTraining
+from stream_hmm.rumours.settings import SOURCE_KINDS, RumourSettings, RumourTraining
 from stream_hmm.rumours.threads import Threads
 from stream_hmm.rumours.training import FEWEST_THREADS, Trainer
 
 _MOST_FOLDS = 10
 _TRAINING_SHARE = 0.7
-_SOURCE = ("source_text", "source_author")
 
 
 @dataclass(frozen=True)
@@ -101,9 +100,12 @@ def run_trial(threads: Threads, tested: Bools, settings: RumourSettings) -> Tria
 def _ablations(training: RumourTraining) -> Iterator[tuple[str, RumourTraining]]:
     evidence = training.evidence
     variants = {
-        "source post only, no HMM": ([kind for kind in evidence if kind in _SOURCE], 1),
+        "source post only, no HMM": ([kind for kind in evidence if kind in SOURCE_KINDS], 1),
         "one state in each HMM": (list(evidence), 1),
-        "HMM only, no source post": ([k for k in evidence if k not in _SOURCE], training.states),
+        "HMM only, no source post": (
+            [k for k in evidence if k not in SOURCE_KINDS],
+            training.states,
+        ),
     }
     for name, (kinds, states) in variants.items():
         variant = training.model_copy(update={"evidence": tuple(kinds), "states": states})

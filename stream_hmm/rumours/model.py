@@ -82,6 +82,7 @@ class ClassFilter(Document):
 
     The log-odds are `prior` plus each kind of evidence times its weight. The evidence of a channel
     is its log-likelihood ratio: at most `limit` a post, and divided by `1 + posts / fade_posts`.
+    The score of the source's text levels off, as a hyperbolic tangent, at `source_limit`.
     """
 
     positive: HMM
@@ -92,6 +93,7 @@ class ClassFilter(Document):
     weights: dict[EvidenceKind, float]
     limit: PositiveFloat | None
     fade_posts: PositiveFloat | None
+    source_limit: PositiveFloat | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -12,6 +12,7 @@ EvidenceKind = Literal[
     "source_text", "source_author", "stance", "timing", "reply_text", "reply_authors"
 ]
 EVIDENCE_KINDS: tuple[EvidenceKind, ...] = get_args(EvidenceKind)
+SOURCE_KINDS = EVIDENCE_KINDS[:2]
 TimeBasis = Literal["since_source", "since_previous"]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -23,7 +24,7 @@ class RumourTraining(Section):
     """The kinds of evidence that count."""
     stances: tuple[Stance, ...] = Field(STANCES, min_length=1)
     """The hidden Markov models skip a post of any other stance."""
-    time: TimeBasis = "since_previous"
+    time: TimeBasis = "since_source"
     """From which post a reply's time is counted."""
     time_density: Literal["lognormal", "exponential"] = "lognormal"
     """The density of that time, for each state and stance."""

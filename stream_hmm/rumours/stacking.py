@@ -13,13 +13,14 @@ from stream_hmm.rumours.heads import balance
 from stream_hmm.rumours.model import CHANNELS, ClassFilter
 from stream_hmm.rumours.posts import STANCES
 from stream_hmm.rumours.reading import Readings
-from stream_hmm.rumours.settings import EVIDENCE_KINDS, RumourTraining
+from stream_hmm.rumours.settings import EVIDENCE_KINDS, SOURCE_KINDS, RumourTraining
 from stream_hmm.rumours.threads import Threads
 
 _POSTS_FITTED = 20
-_LIMIT = 3.0
+_LIMIT, _SOURCE_LIMIT = 3.0, 2.0
 _FADE_POSTS = 8.0
-_RIDGE = 1.0
+_RIDGE, _TIE = 1.0, 300.0
+_IN_HMM = [kind not in SOURCE_KINDS for kind in EVIDENCE_KINDS]
 _PRIOR = hmm.Prior(start=0.5, transition=0.5, emission=0.5, density=2.0)
 
 
@@ -80,6 +81,7 @@ def _fit_pair(task: Task, used: Bools, training: RumourTraining) -> ClassFilter:
         weights=dict.fromkeys(training.evidence, 1.0),
         limit=_LIMIT if training.calibrate else None,
         fade_posts=_FADE_POSTS if training.calibrate else None,
+        source_limit=_SOURCE_LIMIT if training.calibrate else None,
     )
 
 
@@ -139,6 +141,7 @@ def _slopes(evidence: Floats, truth: Bools, weights: Floats) -> Floats:
     """Logistic weights for `evidence` (checks, threads, kinds), none of them negative.
 
     Evidence that points the wrong way on held-out threads is noise, not a signal to be reversed.
+    The channels are parts of one likelihood ratio, so their weights are drawn together.
     """
     checks, kinds = len(evidence), evidence.shape[2]
     design = np.column_stack([evidence.reshape(-1, kinds), np.ones(checks * len(truth))])
@@ -146,11 +149,15 @@ def _slopes(evidence: Floats, truth: Bools, weights: Floats) -> Floats:
     # A lopsided sample knows little more than its smaller class does.
     worth = np.tile(weights, checks) / checks * 4 * truth.mean() * (1 - truth.mean())
 
+    tied = np.append(evidence.any(axis=(0, 1)) & _IN_HMM, False).astype(float)
+    spread = np.diag(tied) - np.outer(tied, tied) / max(tied.sum(), 1)
+    penalty = _RIDGE * np.eye(kinds + 1) + _TIE * spread
+
     def loss(theta: Floats) -> tuple[float, Floats]:
         log_odds = design @ theta
         misfit = worth @ (np.logaddexp(0, log_odds) - target * log_odds)
         gradient = design.T @ (worth * (special.expit(log_odds) - target))
-        return misfit + _RIDGE * theta @ theta / 2, gradient + _RIDGE * theta
+        return misfit + theta @ penalty @ theta / 2, gradient + penalty @ theta
 
     bounds = [(0, None)] * kinds + [(None, None)]
     return np.asarray(optimize.minimize(loss, np.zeros(kinds + 1), jac=True, bounds=bounds).x[:-1])

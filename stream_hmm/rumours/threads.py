@@ -123,7 +123,8 @@ def _labels(events: pl.DataFrame) -> pl.DataFrame:
     absent = [
         pl.lit(None, kind).alias(name) for name, kind in _LABELS.items() if name not in events
     ]
-    tidied = pl.col("veracity", "split").str.strip_chars().str.to_lowercase().replace("", None)
+    named = pl.col("veracity", "event", "split")
+    tidied = named.str.strip_chars().str.to_lowercase().replace("", None)
     posts = events.with_columns(absent).with_columns(tidied)
     threads = posts.group_by("thread_id", maintain_order=True)
     for name in ("is_rumour", "veracity"):
