@@ -11,7 +11,10 @@ export const count = (number) =>
 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-export const signed = (number) => `${number < 0 ? "−" : "+"}${Math.abs(number).toFixed(2)}`;
+export function signed(number) {
+  const size = Math.abs(number).toFixed(2);
+  return Number(size) ? `${number < 0 ? "−" : "+"}${size}` : size;
+}
 
 export function duration(seconds) {
   if (seconds == null) return UNKNOWN;
@@ -19,5 +22,6 @@ export function duration(seconds) {
   return seconds < 6000 ? `${count(seconds / 60)} min` : `${count(seconds / 3600)} h`;
 }
 
-export const moment = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
+export const day = (iso) => iso.slice(0, 10);
+export const moment = (iso) => `${day(iso)} ${iso.slice(11, 16)} UTC`;
 export const clock = (iso) => iso.slice(11, 19);

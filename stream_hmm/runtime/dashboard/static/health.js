@@ -1,9 +1,10 @@
 import { sparkline } from "./charts.js";
 import { h, tile } from "./dom.js";
-import { count, moment } from "./format.js";
+import { count, day, moment } from "./format.js";
 
 export function healthTiles(health, keysName) {
-  const drift = tile("Drift", health.drift.length ? "Seen" : "None", h("span", "since the start"));
+  const [latest] = health.drift;
+  const drift = latest ? tile("Drift", "Seen", `last ${day(latest.time)}`) : tile("Drift", "None", "since the start");
   const rejects = tile("Rejects", count(health.rejects), `${count(health.events)} processed`);
   drift.classList.toggle("warn", health.drift.length > 0);
   rejects.classList.toggle("warn", health.rejects > 0);
@@ -23,6 +24,6 @@ export function notices({ problems, drift }) {
     problems.map((problem) => h("p.notice.bad", problem)),
     latest && !earlier.length && h("p.notice.warn", latest),
     earlier.length > 0 &&
-      h("details.notice.warn", h("summary", latest), earlier.map((line) => h("p", line))),
+      h("details.notice.warn", h("summary", latest, ` (${earlier.length} earlier)`), earlier.map((line) => h("p", line))),
   ];
 }

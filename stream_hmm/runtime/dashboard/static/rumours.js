@@ -93,9 +93,9 @@ function veracity({ veracity, p_veracity }) {
   ]);
   return section(
     "Is the claim true?",
-    h("div.bars", chances),
+    chances.length > 0 && h("div.bars", chances),
     note(
-      veracity ? `The model's guess: ${VERACITY[veracity]}. ` : "The evidence supports no verdict. ",
+      veracity ? `The model's guess: ${VERACITY[veracity]}. ` : "The model has too little evidence to say. ",
       "A flag means an unverified claim, not a false one.",
     ),
   );
