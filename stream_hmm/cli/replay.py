@@ -51,7 +51,7 @@ def command(
         with progress_bar(
             wanted=not wanted.follow and bool(wanted.out or not printer.table)
         ) as bar:
-            replay.run(printer, bar)
+            replay.run(printer, bar, as_json=not printer.table)
     except KeyboardInterrupt:
         if not wanted.follow:
             show_counts(replay.counts)

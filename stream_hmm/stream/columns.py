@@ -60,5 +60,8 @@ def to_values(column: Column) -> list[Any]:
     if isinstance(column, Named):
         return [column.names[code] if code >= 0 else None for code in column.codes.tolist()]
     if isinstance(column, ByName):
-        return [dict(zip(column.names, to_values(row), strict=True)) for row in column.values]
+        return [
+            {name: x if x == x else None for name, x in zip(column.names, row, strict=True)}
+            for row in column.values.tolist()
+        ]
     return column.values if isinstance(column, Objects) else column.to_list()

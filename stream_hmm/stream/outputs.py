@@ -124,6 +124,7 @@ class Outputs(Generic[Output]):
     time: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     opened: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """When each processed event's key opened."""
+    _lines: pl.DataFrame | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return sum(len(block.position) for block in self.blocks)
@@ -142,6 +143,15 @@ class Outputs(Generic[Output]):
 
     def lines(self) -> pl.DataFrame:
         """Each output's `key` and its JSON `line`, in order."""
+        if self._lines is None:
+            self._lines = self._encode()
+        return self._lines
+
+    def write(self, file: IO[bytes]) -> None:
+        """Write JSON Lines."""
+        self.lines().select("line").write_csv(file, include_header=False, quote_style="never")
+
+    def _encode(self) -> pl.DataFrame:
         if not self.blocks:
             return pl.DataFrame(schema={"key": pl.String, "line": pl.String})
         parts = [pl.DataFrame({"key": to_series(b.keys), "line": b.lines()}) for b in self.blocks]
@@ -149,11 +159,3 @@ class Outputs(Generic[Output]):
             return parts[0]
         positions = np.concatenate([block.position for block in self.blocks])
         return pl.concat(parts)[np.argsort(positions, kind="stable")]
-
-    def write(self, file: IO[bytes]) -> None:
-        """Write JSON Lines."""
-        write_lines(self.lines(), file)
-
-
-def write_lines(lines: pl.DataFrame, file: IO[bytes]) -> None:
-    lines.select("line").write_csv(file, include_header=False, quote_style="never")

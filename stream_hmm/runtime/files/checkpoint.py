@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from stream_hmm.errors import InputError, explain
+from stream_hmm.formats.decoder import Decoder
+from stream_hmm.formats.journal import Journal
 from stream_hmm.runtime.files.follow import Place
 from stream_hmm.runtime.files.output_file import Extent
 from stream_hmm.stream.counts import Counts
@@ -20,7 +22,8 @@ FORMAT_VERSION = 1
 DATABASE = "state.sqlite"
 _TABLES = """
 CREATE TABLE IF NOT EXISTS keys (key TEXT PRIMARY KEY, record BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS run (id INTEGER PRIMARY KEY, bookmark TEXT, clock BLOB, decoder BLOB);
+CREATE TABLE IF NOT EXISTS run (id INTEGER PRIMARY KEY, bookmark TEXT, clock BLOB);
+CREATE TABLE IF NOT EXISTS journal (step INTEGER PRIMARY KEY, state BLOB NOT NULL);
 """
 
 
@@ -39,8 +42,9 @@ class Bookmark(BaseModel):
 
 
 class Checkpoints:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, monitor: "Monitor[Any]", decoder: Decoder | None) -> None:
+        self._folder, self._snapshots, self._decoder = folder, monitor.snapshots, decoder
+        self._journal = Journal(decoder) if decoder else None
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # State holds users' text.
             self._database = sqlite3.connect(folder / DATABASE, timeout=0)
@@ -53,12 +57,12 @@ class Checkpoints:
     def close(self) -> None:
         self._database.close()
 
-    def restore(self, job: str, monitor: "Monitor[Any]") -> tuple[Bookmark, bytes | None]:
-        """Fill `monitor` from the last commit; return its bookmark and the decoder's state."""
+    def restore(self, job: str) -> Bookmark:
+        """Fill the monitor and the decoder from the last commit, and return its bookmark."""
         with self._explained():
-            saved = self._database.execute("SELECT bookmark, clock, decoder FROM run").fetchone()
+            saved = self._database.execute("SELECT bookmark, clock FROM run").fetchone()
             if saved is None:
-                return Bookmark(job=job), None
+                return Bookmark(job=job)
             bookmark = Bookmark.model_validate_json(saved[0])
             if bookmark.job != job:
                 raise InputError(
@@ -66,21 +70,26 @@ class Checkpoints:
                     "use a new state folder, or --follow for a file that grows"
                 )
             records = self._database.execute("SELECT key, record FROM keys")
-            monitor.snapshots.restore(saved[1], records)
-        return bookmark, saved[2]
+            self._snapshots.restore(saved[1], records)
+            if self._decoder:
+                for [state] in self._database.execute("SELECT state FROM journal ORDER BY step"):
+                    self._decoder.apply(state)
+        return bookmark
 
-    def commit(
-        self, bookmark: Bookmark, decoder: bytes | None, monitor: "Monitor[Any]", changed: set[str]
-    ) -> None:
+    def commit(self, bookmark: Bookmark, changed: set[str]) -> None:
         """Save the bookmark and the changed keys: all of it or, after a failure, none."""
         keys = list(changed)
-        records = list(zip(keys, monitor.snapshots.save_keys(keys), strict=True))
-        run = (bookmark.model_dump_json(), monitor.snapshots.save_clock(), decoder)
+        records = list(zip(keys, self._snapshots.save_keys(keys), strict=True))
+        run = (bookmark.model_dump_json(), self._snapshots.save_clock())
+        entry = self._journal.next_entry() if self._journal else None
         with self._explained(), self._database as database:
             database.executemany("REPLACE INTO keys VALUES (?, ?)", (r for r in records if r[1]))
             gone = ((key,) for key, record in records if record is None)
             database.executemany("DELETE FROM keys WHERE key = ?", gone)
-            database.execute("REPLACE INTO run VALUES (0, ?, ?, ?)", run)
+            database.execute("REPLACE INTO run VALUES (0, ?, ?)", run)
+            if entry:
+                database.execute("DELETE FROM journal WHERE step >= ?", [entry.step])
+                database.execute("INSERT INTO journal VALUES (?, ?)", entry)
 
     def _prepare(self) -> None:
         with self._explained():

@@ -1,8 +1,7 @@
 """Runs a monitor over files or standard input."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from stream_hmm.errors import InputError
 from stream_hmm.formats.decoder import Decoder
 from stream_hmm.runtime.drift import DriftWatch
 from stream_hmm.runtime.files import sources
+from stream_hmm.runtime.files.background import Background, Sink
 from stream_hmm.runtime.files.checkpoint import DATABASE, Bookmark, Checkpoints
 from stream_hmm.runtime.files.output_file import OutputFile, check_target
 from stream_hmm.runtime.files.rejects import RejectLog
@@ -24,7 +24,6 @@ from stream_hmm.stream.counts import Counts
 from stream_hmm.stream.outputs import Outputs
 from stream_hmm.stream.report import Progress, no_progress
 
-Sink = Callable[[Outputs[Any]], None]
 _BATCH = 32_768
 _PACED_BATCH = 256  # A checkpoint follows each batch, so a slow replay takes small ones.
 
@@ -59,11 +58,15 @@ class Replay:
     def counts(self) -> Counts:
         return self._bookmark.counts
 
-    def run(self, sink: Sink, progress: Progress = no_progress) -> None:
-        """Send the outputs to `options.out` or, without that, to `sink`, from another thread."""
+    def run(self, sink: Sink, progress: Progress = no_progress, *, as_json: bool = False) -> None:
+        """Send the outputs to `options.out` or, without that, to `sink`, from another thread.
+
+        `as_json` says that the sink will ask for their lines, which are then made ahead of time.
+        """
         with ExitStack() as stack:
             self._open(stack)
-            self._sink = stack.enter_context(_Background(self._write if self._out else sink))
+            sink, as_json = (self._write, True) if self._out else (sink, as_json)
+            self._sink = stack.enter_context(Background(sink, encode=as_json))
             self._filter(self._events(progress))
             if not self.counts.processed:
                 raise InputError(self._why_nothing())
@@ -80,11 +83,10 @@ class Replay:
                 self.monitor.schema, config.input, idle_timeout_s=idle_timeout_s
             )
         if options.state:
-            self._checkpoints = stack.enter_context(closing(Checkpoints(options.state)))
+            checkpoints = Checkpoints(options.state, self.monitor, self._decoder)
+            self._checkpoints = stack.enter_context(closing(checkpoints))
             job = sources.name_job(config, self._paths, follow=options.follow)
-            self._bookmark, decoder_state = self._checkpoints.restore(job, self.monitor)
-            if self._decoder and decoder_state:
-                self._decoder.restore(decoder_state)
+            self._bookmark = self._checkpoints.restore(job)
         if options.out:
             self._out = stack.enter_context(closing(OutputFile(options.out, self._bookmark.out)))
         if options.rejects:
@@ -144,25 +146,7 @@ class Replay:
         self._bookmark.out = self._out.sync()
         if self._rejects:
             self._bookmark.rejects = self._rejects.sync()
-        decoder_state = self._decoder.save() if self._decoder else None
-        self._checkpoints.commit(self._bookmark, decoder_state, self.monitor, changed)
-
-
-class _Background(ThreadPoolExecutor):
-    """Encodes and writes one batch while the next is being filtered."""
-
-    def __init__(self, sink: Sink) -> None:
-        super().__init__(max_workers=1)
-        self._sink = sink
-        self._pending: Future[None] | None = None
-
-    def send(self, outputs: Outputs[Any]) -> None:
-        self.drain()
-        self._pending = self.submit(self._sink, outputs)
-
-    def drain(self) -> None:
-        if self._pending:
-            self._pending.result()
+        self._checkpoints.commit(self._bookmark, changed)
 
 
 def _check(config: Config, paths: Sequence[Path], options: ReplayOptions) -> None:
