@@ -1,13 +1,11 @@
 """One search worker on a local broker, with four partitions and simulated sessions.
 
-Name any of throughput, delay, memory and recovery to run only those. QUIX_PYTHON may name an
-interpreter that has Quix Streams.
+Name any of throughput, delay, memory and recovery to run only those.
 """
 
 import asyncio
 import gc
 import json
-import os
 import subprocess
 import sys
 import time
@@ -31,6 +29,7 @@ from tests.kafka.rig import Rig, eventually
 from tests.kafka.workers import WorkerProcess
 
 PEER = Path(__file__).with_name("peers") / "quix_daemon.py"
+QUIX_PYTHON = Path(__file__).parents[1] / ".venv-quix" / "bin" / "python"
 PARTITIONS = 4
 DAY_S = 86_400
 QUIX_DEFAULT_COMMIT_S = 5
@@ -62,10 +61,10 @@ def fill(rig: Rig, log: pl.DataFrame) -> None:
 @contextmanager
 def quix(rig: Rig, commit_s: float, events: int = 0) -> Iterator[None]:
     """With `events`, it commits and stops after that many, without waiting for its interval."""
-    names, python = rig.names, os.environ.get("QUIX_PYTHON", sys.executable)
+    names = rig.names
     rig.create(names.output, PARTITIONS)
     places = (rig.address, names.group, names.input, names.output, rig.file.with_suffix(".state"))
-    with subprocess.Popen([python, PEER, *places, str(commit_s), str(events)]) as process:
+    with subprocess.Popen([QUIX_PYTHON, PEER, *places, str(commit_s), str(events)]) as process:
         try:
             yield
         finally:

@@ -11,6 +11,16 @@ from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("stream-hmm"))
 DATA = Path(os.environ.get("DATA", Path(__file__).parents[2] / "shared" / "data"))
+PHEME = DATA / "rumours" / "pheme5.jsonl.gz"
+SAMPLES = Path(__file__).parents[1] / "stream_hmm" / "samples"
+
+# A process starts with its parent's peak memory as its own, so a small one has to launch it.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
 
 
 @dataclass(frozen=True)
@@ -50,21 +60,11 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def run_process(arguments: Sequence[object], env: dict[str, str] | None = None) -> Usage:
     """Time a whole process, start-up included, and fail if it does."""
-    with tempfile.TemporaryFile() as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, arguments)),
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            env=os.environ | (env or {}),
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            errors.seek(0)
-            raise RuntimeError(f"{arguments} failed: {errors.read().decode()}")
-    return Usage(seconds, usage.ru_maxrss / 1e6)
+    command = [sys.executable, "-c", _LAUNCHER, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
+    if done.returncode:
+        raise RuntimeError(f"{arguments} failed: {done.stderr}")
+    return Usage(*map(float, done.stdout.split()))
 
 
 def main(*benchmarks: Callable[[Path], Iterable[Row]]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hmmlearn.hmm import CategoricalHMM
 
-from benchmarks.harness import COMMAND, DATA, Row, best_seconds, main, run_process
+from benchmarks.harness import COMMAND, PHEME, Row, best_seconds, main, run_process
 from stream_hmm import load_config, read_events
 from stream_hmm.custom.sequences import read_sequences
 from stream_hmm.custom.training import by_class
@@ -15,7 +15,6 @@ from stream_hmm.studies.sizes import sweep
 from stream_hmm.studies.threads import StanceLog
 
 CONFIG = Path(__file__).parents[1] / "configs" / "study-rumours.toml"
-PHEME = DATA / "rumours" / "pheme5.jsonl.gz"
 RESTARTS = 16
 
 
