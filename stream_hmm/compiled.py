@@ -1,6 +1,10 @@
-"""The one way in which this package compiles a hot loop."""
+"""How this package compiles its hot loops: on first use, cached on disk, without the GIL.
+
+Fast-math stays off, as reordered sums would make results depend on how the input is batched.
+"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,16 +14,33 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 
 def compiled(kernel: Kernel) -> Kernel:
-    """Compile on first use, cache on disk, and release the GIL while running.
+    """Compile a kernel that may allocate arrays."""
+    return _cached(kernel)
 
-    Fast-math stays off: reordered sums would make results depend on how the input is batched.
-    """
-    return cast(Kernel, numba.njit(cache=True, nogil=True, error_model="numpy")(kernel))
+
+def loop(kernel: Kernel) -> Kernel:
+    """Compile a kernel that allocates nothing, and so can do without reference counts."""
+    return _cached(kernel, _nrt=False, forceinline=False)
+
+
+def step(kernel: Kernel) -> Kernel:
+    """As `loop`, but compiled once and then made part of each kernel that calls it."""
+    return _cached(kernel, _nrt=False, forceinline=True)
 
 
 def inlined(kernel: Kernel) -> Kernel:
-    """Compile a small step into its callers, which saves a call and its reference counting."""
+    """Copy a small function into its caller before compiling, which is quickest for one caller."""
     return cast(Kernel, numba.njit(inline="always", error_model="numpy")(kernel))
+
+
+def _cached(kernel: Kernel, **options: bool) -> Kernel:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        kernel
+    )
+    # With neither the package nor the home folder writable, every run compiles afresh.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(Kernel, dispatcher)
 
 
 @inlined
