@@ -44,7 +44,7 @@ class Events(Protocol):
 
 def fold(name: str) -> str:
     """The spelling under which `Events.codes` looks a name up."""
-    return unicodedata.normalize("NFC", name.strip().casefold())
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 class EventFrame:
