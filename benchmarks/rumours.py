@@ -6,11 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import COMMAND, DATA, Row, main, run_process
+from benchmarks.harness import COMMAND, PHEME, SAMPLES, Row, main, run_process
 
 PEER = Path(__file__).with_name("peers") / "rumour_loop.py"
-PHEME = DATA / "rumours" / "pheme5.jsonl.gz"
-SAMPLE = Path(__file__).parents[1] / "stream_hmm" / "samples" / "posts.jsonl"
+SAMPLE = SAMPLES / "posts.jsonl"
 WIRE = ("thread_id", "id", "parent_id", "created_at", "text", "user")
 SHAPES = {
     "a million posts": (1_000_000, ()),

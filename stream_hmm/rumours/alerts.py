@@ -9,15 +9,7 @@ from stream_hmm.rumours.filtering import probability
 STANDING = np.dtype([("flagged", "?"), ("cleared", "?"), ("verdict", "u1")])
 """`verdict` is 0 for none, or else one more than its index in `VERDICTS`."""
 
-POLICY = np.dtype(
-    [
-        ("min_posts", "f8"),
-        ("flag", "f8"),
-        ("late_flag", "f8"),
-        ("clear", "f8"),
-        ("confidence", "f8"),
-    ]
-)
+POLICY = np.dtype([("min_posts", "f8"), ("flag", "f8"), ("late_flag", "f8"), ("clear", "f8")])
 """`flag`, `late_flag` and `clear` are log-odds."""
 
 FLAG, CLEARED, VERDICT = 1, 2, 4
@@ -39,6 +31,16 @@ def veracity_shares(log_odds: Floats, classes: int) -> Floats:
     return shares
 
 
+def verdict_bars(priors: Floats, classes: int, confidence: float) -> Floats:
+    """The probability that each class needs to become the verdict. `priors` are log-odds.
+
+    A class that was common in training needs more, so that being common earns no verdict.
+    """
+    usual = veracity_shares(priors[None], classes)[0].clip(1e-6, 1 - 1e-6)
+    odds = confidence / (1 - confidence) * np.maximum(usual / (1 - usual) * (classes - 1), 1)
+    return np.asarray(odds / (1 + odds))
+
+
 @compiled
 def decide(
     standings: Records,
@@ -47,6 +49,7 @@ def decide(
     log_odds: Floats,
     shares: Floats,
     verdict_codes: Ints,
+    bars: Floats,
     policies: Records,
 ) -> tuple[Floats, Ints, Ints]:
     """Each post's `p_rumour`, its alerts as bits, and the thread's verdict after it.
@@ -70,7 +73,7 @@ def decide(
         elif odds < policy["clear"]:
             standing["cleared"], standing["verdict"], alerts[post] = True, 0, CLEARED
             continue
-        verdict = _verdict(standing["verdict"], shares[post], verdict_codes, policy["confidence"])
+        verdict = _verdict(standing["verdict"], shares[post], verdict_codes, bars)
         if verdict != standing["verdict"]:
             standing["verdict"] = verdicts[post] = verdict
             alerts[post] += VERDICT
@@ -78,11 +81,11 @@ def decide(
 
 
 @inlined
-def _verdict(held: int, shares: Floats, codes: Ints, confidence: float) -> int:
+def _verdict(held: int, shares: Floats, codes: Ints, bars: Floats) -> int:
     verdict = 0
     for index in range(len(codes)):
-        if shares[index] > confidence:
+        if shares[index] > bars[index]:
             return int(codes[index])
-        if codes[index] == held and shares[index] > confidence - _VERDICT_SLACK:
+        if codes[index] == held and shares[index] > bars[index] - _VERDICT_SLACK:
             verdict = codes[index]
     return verdict

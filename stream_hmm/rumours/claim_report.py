@@ -1,12 +1,12 @@
 """The tables that say how well stances and veracity are judged."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from stream_hmm.arrays import Bools
 from stream_hmm.rumours import measures
 from stream_hmm.rumours.flag_report import Rows, horizons
 from stream_hmm.rumours.heads import stance_examples
@@ -15,6 +15,7 @@ from stream_hmm.rumours.outputs import VERDICTS
 from stream_hmm.rumours.posts import STANCES, VERACITIES
 from stream_hmm.rumours.settings import RumourSettings
 from stream_hmm.rumours.threads import Threads
+from stream_hmm.stream.report import Table
 
 _NAMES = np.array([*VERACITIES, ""])
 
@@ -39,35 +40,50 @@ def stance_rows(threads: Threads, trials: Sequence[Trial]) -> Rows:
     ]
 
 
-def veracity_rows(threads: Threads, trials: Sequence[Trial], settings: RumourSettings) -> Rows:
+class VeracityReport:
     """A forced choice on every tested rumour, with no class favoured for being common."""
-    names = _NAMES[threads.veracity]
-    if any(t.model.veracity and "not_true" in t.model.veracity.classes for t in trials):
-        names = np.where(np.isin(names, ("false", "unverified")), "not_true", names)
-    scored = (threads.veracity >= 0) & (threads.length >= settings.training.shortest_thread)
-    judged = [(trial, trial.tested & scored) for trial in trials if trial.model.veracity]
-    if not any(among.any() for _, among in judged):
-        return []
-    guesses = defaultdict(list)
-    for trial, among in judged:
-        for place, said in _guesses(threads, trial, names, settings).items():
-            guesses[place].append(said[among])
-    order = np.concatenate([np.flatnonzero(among) for _, among in judged])
-    truth, weight = names[order], threads.weight[order]
-    rows: Rows = []
-    for (system, posts), parts in guesses.items():
-        said = np.concatenate(parts)
-        rows.append(
-            {
-                "system": system,
-                "posts": posts,
-                "threads": len(truth),
-                "accuracy": float(np.average(said == truth, weights=weight)),
-                "macro_f1": measures.macro_f1(truth, said, weight, np.unique(truth).tolist()),
-                "f1_true": measures.f1(truth == "true", said == "true", weight),
-            }
-        )
-    return sorted(rows, key=lambda row: row["system"] != "stream-hmm")
+
+    def __init__(self, threads: Threads, trials: Sequence[Trial], settings: RumourSettings) -> None:
+        names = _NAMES[threads.veracity]
+        if any(t.model.veracity and "not_true" in t.model.veracity.classes for t in trials):
+            names = np.where(np.isin(names, ("false", "unverified")), "not_true", names)
+        long = (threads.veracity >= 0) & (threads.length >= settings.training.shortest_thread)
+        self._threads, self._truth, self._scored = threads, names, np.zeros(len(threads), bool)
+        self._said: dict[tuple[str, int | str], Any] = {}
+        for trial in trials:
+            if trial.model.veracity:
+                self._scored |= trial.tested & long
+                for place, said in _guesses(threads, trial, names, settings).items():
+                    self._said[place] = np.where(trial.tested, said, self._said.get(place, ""))
+
+    def tables(self) -> dict[str, Table]:
+        if not self._scored.any():
+            return {}
+        pooled: Rows = [
+            {"system": system, "posts": posts, **self._measure(said, self._scored)}
+            for (system, posts), said in self._said.items()
+        ]
+        pooled.sort(key=lambda row: row["system"] != "stream-hmm")
+        events, ours = self._threads.event_names, self._said["stream-hmm", "all"]
+        by_event: Rows = [
+            {"event": event, **self._measure(ours, self._scored & (events == event))}
+            for event in np.unique(events[self._scored]).tolist()
+        ]
+        return {
+            "veracity": Table("Veracity of rumours, as a forced choice", pooled),
+            "veracity_by_event": Table("Veracity in each event, on whole threads", by_event),
+        }
+
+    def _measure(self, guesses: Any, among: Bools) -> measures.Measures:
+        truth, said, weight = self._truth[among], guesses[among], self._threads.weight[among]
+        return {
+            "threads": len(truth),
+            "accuracy": float(np.average(said == truth, weights=weight)),
+            "macro_f1": measures.macro_f1(truth, said, weight, np.unique(truth).tolist()),
+            "precision_true": measures.share(truth == "true", said == "true", weight),
+            "recall_true": measures.share(said == "true", truth == "true", weight),
+            "f1_true": measures.f1(truth == "true", said == "true", weight),
+        }
 
 
 def _guesses(

@@ -2,9 +2,10 @@
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from stream_hmm.errors import InputError
-from stream_hmm.rumours.claim_report import stance_rows, veracity_rows, verdict_rows
+from stream_hmm.rumours.claim_report import VeracityReport, stance_rows, verdict_rows
 from stream_hmm.rumours.flag_report import FlagReport
 from stream_hmm.rumours.heads import stance_examples
 from stream_hmm.rumours.holdout import choose_tests, run_trial
@@ -29,9 +30,10 @@ def evaluate(
             "lower rumours.min_posts and rumours.training.shortest_thread"
         )
     trials = []
-    for tested in tests:
-        progress("Evaluating", len(trials), len(tests))
-        trials.append(run_trial(threads, tested, settings))
+    with threadpool_limits(1):  # As in training.
+        for tested in tests:
+            progress("Evaluating", len(trials), len(tests))
+            trials.append(run_trial(threads, tested, settings))
     progress("Evaluating", len(tests), len(tests))
 
     notes = [
@@ -45,8 +47,7 @@ def evaluate(
     else:
         tables = FlagReport(threads, trials, settings).tables()
         tables["verdicts"] = Table("Verdicts on flagged threads", verdict_rows(threads, trials))
-    forced = veracity_rows(threads, trials, settings)
-    tables["veracity"] = Table("Veracity of rumours, as a forced choice", forced)
+    tables |= VeracityReport(threads, trials, settings).tables()
     tables["stance"] = Table("Stance read from text", stance_rows(threads, trials))
     if not all(stance_examples(threads, ~tested).any() for tested in tests):
         notes.append("Stances come from the bundled model, which has seen some PHEME threads.")

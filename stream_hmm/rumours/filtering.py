@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_hmm.arrays import Bools, Floats, Ints, Records
-from stream_hmm.compiled import inlined, rounded
+from stream_hmm.compiled import inlined, loop, rounded
 from stream_hmm.hmm import absorb_symbol, absorb_value, predict
-from stream_hmm.hmm.jit import loop
 from stream_hmm.rumours.model import CHANNELS, ClassFilter
 from stream_hmm.rumours.posts import STANCES
 from stream_hmm.rumours.reading import Readings

@@ -121,8 +121,7 @@ class FlagReport:
         ]
 
     def _by_event(self) -> Rows:
-        names = self._threads.labels["event"].fill_null("(none)").to_numpy()
-        events, rows = self._pool(lambda _: names), []
+        events, rows = self._pool(lambda _: self._threads.event_names), []
         for event in np.unique(events).tolist():
             among = events == event
             trivial = measures.f1(self._truth & among, among, self._weight)

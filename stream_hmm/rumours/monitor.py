@@ -82,10 +82,11 @@ class RumourMonitor(Monitor[RumourOutput]):
         self._shift = bar.shift
         late, clear = bar.log_odds + settings.late_margin, bar.log_odds - settings.clear_margin
         self._late_threshold = round(expit(late), 6)
-        policy = (settings.min_posts, bar.log_odds, late, clear, settings.verdict_confidence)
-        self._policy = np.array([policy], alerts.POLICY)
+        self._policy = np.array([(settings.min_posts, bar.log_odds, late, clear)], alerts.POLICY)
         self._verdicts = model.veracity.classes if model.veracity else ()
         self._verdict_codes = np.array([1 + VERDICTS.index(v) for v in self._verdicts], np.int64)
+        priors = np.array([each.filter.prior for each in model.classifiers])
+        self._bars = alerts.verdict_bars(priors, len(self._verdicts), settings.verdict_confidence)
         super().__init__(model, settings, Layout(alerts.STANDING, self._filters.width, _RECENT_IDS))
 
     def _step(self, batch: Batch) -> tuple[list[Said], Floats]:
@@ -95,7 +96,7 @@ class RumourMonitor(Monitor[RumourOutput]):
         shares = alerts.veracity_shares(scores.log_odds, len(self._verdicts))
         p_rumour, raised, verdicts = alerts.decide(
             *(self.table.lasting, batch.steps, scores.seen, scores.log_odds),
-            *(shares, self._verdict_codes, self._policy),
+            *(shares, self._verdict_codes, self._bars, self._policy),
         )
         judged = _Judged(batch, scores, readings.stance, p_rumour)
         self._note_early_posts(judged)

@@ -67,7 +67,8 @@ class RumourSettings(MonitorSettings):
     clear_margin: float = Field(1.0, gt=0)
     """A flagged thread is cleared once it is this far below the threshold, in log-odds."""
     verdict_confidence: float = Field(0.6, ge=0.5, lt=1)
-    """The probability that a class of veracity needs to become the verdict."""
+    """The probability that a class of veracity needs to become the verdict. A class that was
+    common in training needs more."""
     keep_text: bool = True
     """Whether outputs and saved state hold the start of a post's text."""
     use_given_stance: bool = False

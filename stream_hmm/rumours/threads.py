@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from stream_hmm.arrays import Bools, Floats, Ints, Records
 from stream_hmm.errors import InputError
@@ -48,6 +49,10 @@ class Threads:
 
     def __len__(self) -> int:
         return len(self.length)
+
+    @property
+    def event_names(self) -> NDArray[np.object_]:
+        return self.labels["event"].fill_null("(none)").to_numpy()
 
     def rows_at(self, posts: int | None) -> Ints:
         """The row of each thread's post of that number, or of its last if it has fewer."""

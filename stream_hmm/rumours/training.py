@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from stream_hmm.arrays import Bools
 from stream_hmm.errors import InputError
@@ -38,8 +39,9 @@ def train(
     if settings.training.normalise_time:
         raise InputError("normalise_time needs each thread's end, so only evaluate can use it")
     threads = gather(events, settings, progress)
-    trainer = Trainer(threads, np.ones(len(threads), bool), settings, progress)
-    model = trainer.model()
+    with threadpool_limits(1):  # BLAS threads slow these small fits, and change their last digits.
+        trainer = Trainer(threads, np.ones(len(threads), bool), settings, progress)
+        model = trainer.model()
     return model, Report(_tables(model, threads), trainer.notes())
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_hmm.arrays import Bools, Bytes, Floats, Ints
-from stream_hmm.compiled import compiled, inlined
+from stream_hmm.compiled import compiled, inlined, step
 
 Buckets = NDArray[np.uint16]
 
@@ -98,18 +98,18 @@ def _hash_words(utf8: Bytes, offsets: Ints, source: Bools, cue_of: Bytes) -> tup
     return buckets[:count], starts
 
 
-@inlined
+@step
 def _bucket(digest: int) -> int:
     return _RESERVED + (digest & _MASK) % (BUCKETS - _RESERVED)
 
 
-@inlined
+@step
 def _in_word(byte: int) -> bool:
     """ASCII letters and digits, and the lead bytes of scripts that put spaces between words."""
     return 97 <= byte | 32 <= 122 or 48 <= byte <= 57 or byte == 95 or 0xC3 <= byte <= 0xE1
 
 
-@inlined
+@step
 def _next_token(utf8: Bytes, at: int, stop: int) -> tuple[int, int, int]:
     """Where the token at `at` ends, its bucket, and the bucket of its style or 0."""
     first = utf8[at]

@@ -61,7 +61,7 @@ def test_words_that_only_one_event_uses_do_not_carry_over():
     text = pl.format("{}{}", pl.col("event"), pl.col("is_rumour"))
     events = EVENTS.with_columns(text=text, stance=pl.lit(None, str), veracity=pl.lit(None, str))
     report = evaluate(events, quick(evidence=["source_text", "reply_text"])).as_json()
-    assert [row["auc"] for row in report["by_event"]] == [0.5] * 9
+    assert [row["auc"] for row in report["by_event"] if row["posts"] == 5] == [0.5] * 3
 
 
 def test_without_events_the_split_is_by_time_and_says_so():
@@ -75,7 +75,7 @@ def test_without_events_the_split_is_by_time_and_says_so():
 def test_a_published_split_of_rumours_scores_stance_and_veracity():
     split = pl.when(pl.col("event") == "e0").then(pl.lit("test")).otherwise(pl.lit("train"))
     report = evaluate(EVENTS.filter("is_rumour").with_columns(split=split), quick()).as_json()
-    assert set(report) == {"veracity", "stance", "notes"}
+    assert set(report) == {"veracity", "veracity_by_event", "stance", "notes"}
     assert (report["veracity"][0]["threads"], report["stance"][0]["accuracy"]) == (8, 1)
 
 

@@ -127,11 +127,12 @@ def test_one_odd_reply_moves_the_score_little(changes):
 
 def test_a_long_thread_keeps_a_bounded_score_and_state():
     monitor = RumourMonitor(settings=RumourSettings(emit="all"))
-    posts, sizes = thread("t", CHAT, ["Is this confirmed? Police say so"] * 3000), []
+    posts, sizes, odds = thread("t", CHAT, ["Is this confirmed? Police say so"] * 3000), [], []
     for part in (posts[:1000], posts[1000:]):
-        last = of_type("score", monitor.process_many(part))[-1]
-        sizes.append((len(monitor.snapshots.save_keys(["t"])[0]), last["log_odds"]))
-    assert sizes[0] == pytest.approx(sizes[1], abs=0.1)
+        odds += [score["log_odds"] for score in of_type("score", monitor.process_many(part))]
+        sizes.append(len(monitor.snapshots.save_keys(["t"])[0]))
+    assert sizes[0] == sizes[1]
+    assert np.ptp(odds) < 3
 
 
 def test_a_later_flag_has_to_clear_the_margin(trained):

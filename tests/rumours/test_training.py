@@ -26,8 +26,8 @@ def accuracy(model, posts=UNSEEN):
     return np.mean([each["flagged"] == TRUTH[each["thread_id"]]["is_rumour"] for each in closed])
 
 
-def without(*names):
-    return EVENTS.with_columns(pl.lit(None, EVENTS.schema[name]).alias(name) for name in names)
+def without(*names, events=EVENTS):
+    return events.with_columns(pl.lit(None, events.schema[name]).alias(name) for name in names)
 
 
 def test_flags_stances_and_verdicts_are_right_on_unseen_threads(trained):
@@ -66,7 +66,8 @@ def test_bare_data_trains_and_says_what_is_missing():
 
 
 def test_stances_alone_are_enough():
-    model = fitted(without("text", "user.followers", "user.verified"))[0]
+    events = frame(labelled_posts(120))
+    model = fitted(without("text", "user.followers", "user.verified", events=events))[0]
     assert accuracy(model, [post | {"text": None} for post in UNSEEN]) >= 0.9
 
 
@@ -157,3 +158,12 @@ def test_a_damaged_model_is_refused_with_the_place(trained, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(document))
     with pytest.raises(InputError, match=r"detector\.heads\.reply_text: the packed weights"):
         RumourModel.load(tmp_path / "model.json")
+
+
+def test_a_common_class_gets_no_verdict_without_evidence():
+    number = pl.col("thread_id").str.slice(1).cast(int)
+    unrelated = pl.when(number % 10 == 0).then(pl.lit("false")).otherwise(pl.lit("true"))
+    events = frame(labelled_posts(200)).with_columns(veracity=pl.when("is_rumour").then(unrelated))
+    said = outputs(UNSEEN, fitted(events, evidence=["stance"])[0])
+    assert len(of_type("flag", said)) >= 10
+    assert not of_type("veracity", said)
