@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -7,10 +8,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests share a broker, a trained model or compiled kernels, and so one process."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The public data sets, which are not part of the project."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
     if not folder.is_dir():
-        pytest.skip("the public data sets are not beside the checkout")
+        pytest.skip("the public data sets are not in $DATA")
     return folder
