@@ -8,6 +8,8 @@ from concurrent.futures import CancelledError, Future, wait
 from pathlib import Path
 from typing import Any, NoReturn
 
+import polars as pl
+
 from stream_hmm.runtime.dashboard.health import TICK_S, Vitals
 from stream_hmm.runtime.dashboard.panel import Panel
 from stream_hmm.runtime.files.replay import Replay, ReplayOptions
@@ -59,7 +61,7 @@ class ReplayFeed:
             ended.set_result(None)
 
     def _hand_over(self, outputs: Outputs[Any]) -> None:
-        lines = outputs.lines()["line"].to_list()
+        lines = outputs.lines()["line"].cast(pl.Binary).to_list()
         if not self._stopped:
             taken = asyncio.run_coroutine_threadsafe(self._panel.take(lines), self._loop)
             while not self._stopped:

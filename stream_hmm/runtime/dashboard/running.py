@@ -1,6 +1,7 @@
 """Puts the server and its feeds together."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,6 +19,8 @@ from stream_hmm.runtime.files.replay import ReplayOptions
 from stream_hmm.runtime.kafka.connection import check_connection, quieten_client_logs
 from stream_hmm.runtime.kafka.retrying import race
 
+_OBJECTS_A_COLLECTION = 100_000
+
 
 class Shown(NamedTuple):
     """A monitor on the page: a replay of `paths` or, without any, its daemon's outputs."""
@@ -31,6 +34,8 @@ class Shown(NamedTuple):
 def run_dashboard(shown: Sequence[Shown], announce: Callable[[str], object]) -> None:
     """Serve until interrupted, under the first monitor's `[dashboard]` settings."""
     quieten_client_logs()
+    # Outputs make no cycles, and by default the collector walks all that the page remembers.
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
 
     async def serve_until_signalled() -> None:
         signalled = asyncio.Event()

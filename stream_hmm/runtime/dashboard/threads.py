@@ -3,8 +3,9 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from stream_hmm.config.document import Config
 from stream_hmm.rumours.outputs import (
@@ -22,20 +23,19 @@ _FIRST_POSTS = 5
 _MOST_POSTS = 40
 
 
-class Post(NamedTuple):
+class Post(msgspec.Struct, gc=False):
     n: int
     p_rumour: float | None
     stance: str | None
     text: str | None
 
 
-@dataclass(slots=True)
-class Thread:
+class Thread(msgspec.Struct, gc=False):
     id: str
     time: str = ""
     n: int = 0
     p_rumour: float = 0
-    posts: list[Post] = field(default_factory=list)
+    posts: list[Post] = msgspec.field(default_factory=list)
     """The first few and the latest."""
     flag: RumourFlag | None = None
     veracity: RumourVeracity | None = None
@@ -62,7 +62,7 @@ class Thread:
 
     def detail(self) -> dict[str, Any]:
         return self.row() | {
-            "posts": [post._asdict() for post in self.posts],
+            "posts": msgspec.to_builtins(self.posts),
             "flag": self.flag,
             "p_veracity": self.veracity and self.veracity["p_veracity"],
         }
@@ -93,16 +93,17 @@ class Threads:
         return next((table[thread_id] for table in tables if thread_id in table), None)
 
     def _score(self, score: RumourScore) -> None:
-        key = score["thread_id"]
-        thread = self._open_flagged(key)
-        if thread is None:
-            thread = self.watched.get(key) or Thread(key)
-            self.watched.put(key, thread)
-        _advance(thread, score)
-        if not thread.posts or thread.posts[-1].n < score["n"]:
-            thread.posts.append(Post(score["n"], score["p_rumour"], score["stance"], score["text"]))
-        if len(thread.posts) > _MOST_POSTS:
-            del thread.posts[_FIRST_POSTS]
+        key, n, p_rumour = score["thread_id"], score["n"], score["p_rumour"]
+        if thread := self.watched.get(key):
+            self.watched.move_to_end(key)
+        elif not (thread := self._open_flagged(key)):
+            self.watched.put(key, thread := Thread(key))
+        thread.time, thread.n, thread.p_rumour = score["time"], n, p_rumour
+        posts = thread.posts
+        if not posts or posts[-1].n < n:
+            posts.append(Post(n, p_rumour, score["stance"], score["text"]))
+            if len(posts) > _MOST_POSTS:
+                del posts[_FIRST_POSTS]
 
     def _flag(self, flag: RumourFlag) -> None:
         key, self.model = flag["thread_id"], flag["model"]
