@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_hmm.arrays import Floats, Ints, Records
-from stream_hmm.compiled import inlined
+from stream_hmm.compiled import inlined, loop, step
 from stream_hmm.hmm.emissions import add_value
-from stream_hmm.hmm.jit import loop, step
 from stream_hmm.hmm.rows import add_into, clear, copy_into
 from stream_hmm.hmm.steps import absorb, absorb_scaled, predict_into, viterbi_into
 from stream_hmm.search.chain import UNSEEN

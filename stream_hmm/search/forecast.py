@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from stream_hmm.arrays import Floats
-from stream_hmm.hmm.jit import loop, step
+from stream_hmm.compiled import loop, step
 from stream_hmm.search.state import HIGH, LEVELS, LOW, MEAN, MEDIAN, P_END, QUERY_SAVES
 from stream_hmm.search.tables import (
     CHANCE,

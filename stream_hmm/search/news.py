@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_hmm.arrays import Floats, Ints
-from stream_hmm.hmm.jit import step
+from stream_hmm.compiled import step
 from stream_hmm.search.state import P_PHASE, PHASE, WAIT_HIGH_S
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from stream_hmm.arrays import Floats
-from stream_hmm.hmm.jit import step
+from stream_hmm.compiled import step
 from stream_hmm.search.state import (
     LAST_DURATION,
     MARK_CODE,

@@ -8,9 +8,11 @@ import numpy as np
 from stream_hmm.arrays import Bools, Floats, Ints
 
 _ITERATIONS = 25
-_PENALTIES = (100_000.0, 3000.0, 500.0, 100.0, 20.0)
+_PENALTIES = (100_000.0, 4000.0, 1000.0, 250.0, 60.0)
 _FIRMEST_ON_CONSTANTS = 20.0
-_CORNER = 0.03  # The pinball loss is rounded off within this distance of its corner.
+# The pinball loss is rounded off within this distance of its corner. Any wider, and a quantile
+# slips off a wait that many events share, as they do when dwell time makes the marks.
+_CORNER = 0.003
 _FEW_USERS = 10
 
 
@@ -110,11 +112,14 @@ class Regression:
         return np.asarray((weights[fold, self.action] * self.signals).sum(axis=1))
 
     def choose_penalty(self) -> float:
-        """The firmest penalty that held-out users cannot tell from the best."""
+        """The geometric mean of the penalties that held-out users cannot tell from the best.
+
+        On a small log, any single winner is mostly chance.
+        """
         users, user = np.unique(self.user, return_inverse=True)
         losses = [self.loss.value(self.target, self.held_out_scores(p)) for p in _PENALTIES]
         by_user = np.array([np.bincount(user, loss) for loss in losses])
         excess = by_user - by_user[by_user.sum(axis=1).argmin()]
-        # One standard error; or more, where it rests on too few users to be trusted.
-        margin = max(1, _FEW_USERS / len(users)) * np.sqrt((excess**2).sum(axis=1))
-        return _PENALTIES[np.argmax(excess.sum(axis=1) <= margin)]
+        # Two standard errors; or more, where they rest on too few users to be trusted.
+        margin = 2 * max(1, _FEW_USERS / len(users)) * np.sqrt((excess**2).sum(axis=1))
+        return float(np.exp(np.log(_PENALTIES)[excess.sum(axis=1) <= margin].mean()))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from stream_hmm.errors import InputError
 from stream_hmm.search.adaptation import with_adaptation
@@ -29,6 +30,8 @@ def train(
     return model, report
 
 
+# The matrices are small: threads only slow BLAS down, and change the model's last digits.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def fit_model(
     sessions: Sessions, settings: TrainingSettings, progress: Progress = no_progress
 ) -> tuple[SearchModel, Report]:
