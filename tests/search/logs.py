@@ -68,3 +68,19 @@ def with_waits(events):
         if action == "mark":
             next_mark[session] = time
     return events.with_columns(wait_s=pl.Series(waits[::-1], dtype=pl.Float64))
+
+
+def session(script, name="s", **fields):
+    """Wire events from words such as "query:5", an action and the seconds until the next."""
+    events, time = [], 1_700_000_000.0
+    for word in script.split():
+        action, _, seconds = word.partition(":")
+        events.append({"session_id": name, "timestamp": time, "action": action, **fields})
+        time += float(seconds or 1)
+    return events
+
+
+def said(monitor, events, kind="estimate"):
+    """The outputs of one kind for a whole log."""
+    outputs = [*monitor.process_many(events), *(o for some in monitor.finish() for o in some)]
+    return [output for output in outputs if output["type"] == f"search.{kind}"]
