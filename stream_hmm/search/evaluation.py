@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from stream_hmm.arrays import Floats
 from stream_hmm.errors import InputError
@@ -45,7 +46,8 @@ def evaluate(
     for index in range(count):
         progress("Scoring held-out users", index, count)
         seen, unseen = sessions.where(fold != index), sessions.where(fold == index)
-        folds.append(_score_fold(seen, unseen, settings))
+        with threadpool_limits(1):  # As in training.
+            folds.append(_score_fold(seen, unseen, settings))
     progress("Scoring held-out users", count, count)
 
     scored = pl.concat([each.events for each in folds])

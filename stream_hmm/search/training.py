@@ -24,14 +24,13 @@ def train(
 ) -> tuple[SearchModel, Report]:
     """Fit a model to a recorded log, and say what was found."""
     sessions, counts = read_sessions(events, settings)
-    model, report = fit_model(sessions, settings.training, progress)
+    with threadpool_limits(1):  # BLAS threads slow these small fits, and change their last digits.
+        model, report = fit_model(sessions, settings.training, progress)
     if counts.ignored:
         report.notes.append(f"Ignored, as no action is mapped: {counts.describe_ignored()}.")
     return model, report
 
 
-# The matrices are small: threads only slow BLAS down, and change the model's last digits.
-@threadpool_limits.wrap(limits=1, user_api="blas")
 def fit_model(
     sessions: Sessions, settings: TrainingSettings, progress: Progress = no_progress
 ) -> tuple[SearchModel, Report]:
