@@ -102,16 +102,19 @@ class SurpriseSignal:
                 self._start_afresh()
 
     def _trips(self, nats: float) -> bool:
-        if self._adwin is not None:
-            self._adwin.update(nats * _ADWIN_SCALE)
-            return self._adwin.drift_detected
-        if len(self._recent) == self._recent.maxlen:
+        unseen = [nats]
+        if self._adwin is None:
+            if len(self._recent) < 2 * _RECENT_SAMPLES:
+                return False
             from river.drift import ADWIN  # It takes a second to load, which a short run is spared.
 
             self._adwin = ADWIN(self._settings.delta, clock=_ADWIN_STRIDE)
-            for earlier in self._recent:
-                self._adwin.update(earlier * _ADWIN_SCALE)
-        return False
+            unseen = list(self._recent)
+        tripped = False
+        for sample in unseen:
+            self._adwin.update(sample * _ADWIN_SCALE)
+            tripped |= self._adwin.drift_detected
+        return tripped
 
     def _change(self, position: int) -> Change | None:
         latest = sum(list(self._recent)[-_RECENT_SAMPLES:])

@@ -109,6 +109,11 @@ def test_a_shift_is_reported_once_and_soon(mean, word):
     assert word in alert["message"]
 
 
+def test_a_shift_that_comes_before_adwin_has_started_is_not_lost():
+    (alert,) = watch(np.vstack([keys(24), keys(500, mean=5, seed=1)]), delta=0.3)
+    assert alert["n"] < 1500
+
+
 def test_a_shift_too_small_to_matter_is_left_unsaid():
     surprise = np.vstack([keys(30_000), keys(30_000, mean=2.05, seed=1)])
     assert watch(surprise, min_shift=0)
