@@ -12,7 +12,7 @@ from stream_hmm.cli.console import show_report
 from stream_hmm.runtime.drift import DriftWatch
 from stream_hmm.stream.report import Report, Table
 
-SEEDS = range(100, 120)
+SEEDS = range(200, 220)
 APART_S = {"one at a time": 30 * 86_400, "a minute apart": 60, "a second apart": 1}
 """The time between one key's start and the next."""
 
@@ -109,7 +109,7 @@ def measure():
     config = load_config("rumours")
     pheme = Log(config, read_events(config, DATA / "rumours" / "pheme5.jsonl.gz", labels=True))
     rumours = monitor_factory(config)
-    quiet = pheme.where(~pl.col("is_rumour") | (pl.col("thread_id").str.slice(-6, 1) == "0"))
+    only_rumours, others = pheme.where(pl.col("is_rumour")), pheme.where(~pl.col("is_rumour"))
     silence = [
         *false_alarms("pathak2024", pathak, on_pathak),
         *false_alarms("lisp", lisp, on_lisp),
@@ -120,7 +120,8 @@ def measure():
         delay("pathak2024 to lisp", pathak, lisp, on_pathak, order="a minute apart"),
         delay("the same, bundled model", pathak, lisp, monitor_factory(pathak.config)),
         delay("lisp to pathak2024", lisp, pathak, on_lisp),
-        delay("pheme5 to a tenth of its rumours", pheme, quiet, rumours, "flag_rate"),
+        delay("pheme5 to its rumours alone", pheme, only_rumours, rumours, "flag_rate"),
+        delay("pheme5 to its other threads alone", pheme, others, rumours, "flag_rate"),
     ]
     title = f"False alarms in {len(SEEDS)} shuffles"
     return Report({"silence": Table(title, silence), "delays": Table("Delays", delays)})

@@ -21,6 +21,7 @@ _RECENT_SAMPLES = 12
 _ADWIN_SCALE = 2.0
 _ADWIN_STRIDE = 4
 _FLAG_RATE_SIGMAS = 5
+_OVERSHOOT_SIGMAS = 2
 
 
 class Change(NamedTuple):
@@ -141,7 +142,9 @@ class FlagRateSignal:
         # Enough threads to put the limit that many standard errors from the expected log-odds.
         self._window = math.ceil((_FLAG_RATE_SIGMAS / self._limit) ** 2 / expected / (1 - expected))
         self._threads = self._flags = 0
-        self._reported_side = 0.0
+        self._side, self._reported = 0.0, False
+        self._overshoot = 0.0
+        """How far past the limit the windows on that side have gone in all: a CUSUM."""
 
     def changes(self, outputs: Outputs[Any]) -> Iterator[Change]:
         flagged = np.zeros(len(outputs.n), np.bool_)
@@ -162,9 +165,13 @@ class FlagRateSignal:
         distance = math.log(odds * (1 - self._expected) / self._expected)
         side = math.copysign(1, distance)
         if abs(distance) < self._limit / 2:  # Well inside, so that a rate at the limit is quiet.
-            self._reported_side = 0
-        elif abs(distance) > self._limit and side != self._reported_side:
-            self._reported_side = side
+            side = 0
+        if side != self._side:
+            self._side, self._reported, self._overshoot = side, False, 0.0
+        self._overshoot = max(self._overshoot + abs(distance) - self._limit, 0)
+        standard_error = self._limit / _FLAG_RATE_SIGMAS
+        if self._overshoot > _OVERSHOOT_SIGMAS * standard_error and not self._reported:
+            self._reported = True
             observed = self._flags / self._threads
             message = (
                 f"{observed:.1%} of the last {self._threads:,} threads were flagged, "

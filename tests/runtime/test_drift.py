@@ -144,6 +144,12 @@ def test_a_flag_rate_far_from_the_expected_is_reported_once_each_time():
     assert {alert["expected"] for alert in alerts} == {0.2}
 
 
+@pytest.mark.parametrize(("rate", "alerts"), [(0.32, 0), (0.42, 1)])
+def test_a_rate_near_the_limit_is_reported_only_if_it_is_past_it(rate, alerts):
+    flags = flags_at(5, [rate], threads=10_000)  # The limit is 0.385, which some windows pass.
+    assert len(watch(keys(len(flags)), monitor=FLAGGING, flags=flags)) == alerts
+
+
 def test_flags_late_in_long_threads_do_not_count_against_the_rate():
     flags = flags_at(5, [0.2]) | flags_at(15, [0.9])
     assert watch(keys(len(flags)), monitor=FLAGGING, flags=flags) == []

@@ -111,7 +111,7 @@ function postList({ posts, flag, n, audit }) {
         "li",
         h("span.number", post.n),
         h("span", post.stance && h(`span.stance.${post.stance}`, post.stance)),
-        !audit && h("span.number", percent(post.p_rumour), added != null && h("small", signed(added))),
+        !audit && h("span.number", percent(post.p_rumour), h("small", added != null && signed(added))),
         h("span.text", { dir: "auto" }, post.text ?? "(no text)"),
       ),
     ];
