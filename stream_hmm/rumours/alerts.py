@@ -18,7 +18,7 @@ _VERDICT_SLACK = 0.05  # A verdict outlives a small dip, so that it does not fli
 
 @compiled
 def veracity_shares(log_odds: Floats, classes: int) -> Floats:
-    """(posts, classes), from the log-odds of each class against all, which follow the detector's."""
+    """(posts, classes), from each class's log-odds against all, which follow the detector's."""
     shares = np.empty((len(log_odds), classes))
     for post in range(len(log_odds)):
         total = 0.0

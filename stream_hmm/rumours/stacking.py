@@ -17,7 +17,7 @@ from stream_hmm.rumours.settings import EVIDENCE_KINDS, SOURCE_KINDS, RumourTrai
 from stream_hmm.rumours.threads import Threads
 
 _POSTS_FITTED = 20
-_LIMIT, _SOURCE_LIMIT = 3.0, 2.0
+_LIMIT, _SOURCE_LIMIT = 3.0, 4.0
 _FADE_POSTS = 8.0
 _RIDGE, _TIE = 1.0, 300.0
 _IN_HMM = [kind not in SOURCE_KINDS for kind in EVIDENCE_KINDS]
@@ -35,6 +35,10 @@ class Task:
     truth: Bools
     folds: Ints
     readings: Readings
+    centre: float
+    """What was taken from the scores of the sources' text."""
+    drift: float
+    """An offset in held-out log-odds up to this size is taken for chance, and is not undone."""
 
 
 def fit_filter(task: Task, training: RumourTraining, min_posts: int) -> tuple[ClassFilter, Floats]:
@@ -53,8 +57,11 @@ def fit_filter(task: Task, training: RumourTraining, min_posts: int) -> tuple[Cl
 
     truth, weight = task.truth[used], threads.weight[used]
     slopes = _slopes(evidence[:, used], truth, balance(truth, threads.event[used], weight))
-    prior = _intercept(evidence[0, used] @ slopes, truth, threads.event_weights(used))
     weights = dict(zip(EVIDENCE_KINDS, slopes.tolist(), strict=True))
+    evened = threads.event_weights(used)
+    held_out = _intercept(evidence[0, used] @ slopes, truth, evened)
+    plain = special.logit(np.average(truth, weights=evened)) + weights["source_text"] * task.centre
+    prior = held_out - float(np.clip(held_out - plain, -task.drift, task.drift))
     fitted = whole.model_copy(update={"prior": prior, "weights": weights})
     return fitted, evidence[0] @ slopes + prior
 

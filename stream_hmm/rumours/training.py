@@ -30,6 +30,8 @@ from stream_hmm.stream.report import Progress, Report, Table, no_progress
 
 FEWEST_THREADS = 2
 """Of a class. With fewer, none could be held out."""
+# Each topic offsets the detector's log-odds, and the mean of a few says little of the next.
+_TOPIC_DRIFT = 1.0
 
 
 def train(
@@ -108,7 +110,9 @@ class Trainer:
         """`training` may drop evidence for an ablation, but the heads are fitted only once."""
         threads, settings = self._threads, self._settings
         if self._detection is None:
-            self._detection = self._read(threads.is_rumour, self._used, settings.training.evidence)
+            drift = _TOPIC_DRIFT if self._cut_by == "event" else 0
+            evidence = settings.training.evidence
+            self._detection = self._read(threads.is_rumour, self._used, evidence, drift)
         heads, task = self._detection
         fitted, log_odds = fit_filter(task, training, settings.min_posts)
         checked = self._used & (threads.length >= settings.min_posts)
@@ -150,7 +154,7 @@ class Trainer:
         )
 
     def _read(
-        self, truth: Bools, used: Bools, evidence: tuple[EvidenceKind, ...]
+        self, truth: Bools, used: Bools, evidence: tuple[EvidenceKind, ...], drift: float = 0
     ) -> tuple[Heads, Task]:
         """Heads for a class, and each post as read by heads that never saw its fold."""
         threads = self._threads
@@ -163,23 +167,28 @@ class Trainer:
             held = self._folds[threads.thread] == fold
             readings.stance[held] = read.stance[held]
             text[held], author[held] = read.text[held], read.author[held]
-        task = Task(threads, truth, np.where(used, self._folds, -1), readings)
-        return _centred(fit_heads(threads, truth, used, evidence), task), task
+        heads, centre = _centred(
+            fit_heads(threads, truth, used, evidence),
+            readings,
+            truth[threads.thread],
+            used[threads.thread],
+        )
+        return heads, Task(threads, truth, np.where(used, self._folds, -1), readings, centre, drift)
 
 
-def _centred(heads: Heads, task: Task) -> Heads:
-    """Move the source's score, in the heads and the task, to be 0 midway between the classes.
+def _centred(heads: Heads, readings: Readings, truth: Bools, used: Bools) -> tuple[Heads, float]:
+    """Move the source's score, in the heads and the readings, to be 0 midway between the classes.
 
     On an unseen topic scores drift. Left to the prior, that drift would also count in threads
-    whose source is missing.
+    whose source is missing. `truth` and `used` have a row a post.
     """
-    threads, text = task.threads, task.readings.text[:, 0]
-    scored = task.readings.source & ~np.isnan(text) & (task.folds >= 0)[threads.thread]
-    sides = [text[scored & (task.truth[threads.thread] == side)] for side in (True, False)]
+    text = readings.text[:, 0]
+    scored = readings.source & ~np.isnan(text) & used
+    sides = [text[scored & (truth == side)] for side in (True, False)]
     middle = float(np.mean([side.mean() if len(side) else 0 for side in sides]))
     text[scored] -= middle
     moved = heads.source_text.model_copy(update={"bias": heads.source_text.bias - middle})
-    return heads.model_copy(update={"source_text": moved})
+    return heads.model_copy(update={"source_text": moved}), middle
 
 
 def _tables(model: RumourModel, threads: Threads) -> dict[str, Table]:
