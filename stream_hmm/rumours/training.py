@@ -121,11 +121,13 @@ class Trainer:
         truth, weight = threads.is_rumour[checked], threads.event_weights(checked)
         curve = trace_curve(log_odds[checked], truth, weight)
         base_rate = float(np.average(truth, weights=weight))
+        # By default, a thread of which nothing is known must not be flagged.
+        earned = [point for point in curve if point.log_odds > fitted.prior]
         return Detector(
             heads=heads,
             filter=fitted,
             base_rate=base_rate if training.calibrate else 0.5,
-            balanced=balanced_point(curve, base_rate),
+            balanced=balanced_point(earned or curve, base_rate),
             curve=curve,
         )
 

@@ -178,3 +178,9 @@ def test_text_is_cut_or_kept_out():
     written = run(monitor, monitor.schema.frame(posts), finish=False)
     assert b"rumour.flag" in written
     assert b"harbour" not in written + monitor.snapshots.save_keys(["t"])[0]
+
+
+@pytest.mark.parametrize("encoder", [False, True])
+def test_a_bundled_model_needs_evidence_to_flag(encoder):
+    detector = RumourModel.bundled(encoder=encoder).detector
+    assert detector.balanced.log_odds > detector.filter.prior
