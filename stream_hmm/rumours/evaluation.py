@@ -8,7 +8,7 @@ from stream_hmm.errors import InputError
 from stream_hmm.rumours.claim_report import VeracityReport, stance_rows, verdict_rows
 from stream_hmm.rumours.flag_report import FlagReport
 from stream_hmm.rumours.heads import stance_examples
-from stream_hmm.rumours.holdout import choose_tests, run_trial
+from stream_hmm.rumours.holdout import Trial, choose_tests, run_trial
 from stream_hmm.rumours.settings import RumourSettings
 from stream_hmm.rumours.threads import gather
 from stream_hmm.stream.report import Progress, Report, Table, no_progress
@@ -29,7 +29,7 @@ def evaluate(
             f"no held-out thread has {training.shortest_thread} posts: "
             "lower rumours.min_posts and rumours.training.shortest_thread"
         )
-    trials = []
+    trials: list[Trial] = []
     with threadpool_limits(1):  # As in training.
         for tested in tests:
             progress("Evaluating", len(trials), len(tests))

@@ -66,7 +66,7 @@ class Filters:
         shape = np.max([table.shape for table in tables.values()], axis=0)
         self._tables = np.zeros((len(pairs), 2, len(CHANNELS), *shape))
         for place, table in tables.items():
-            self._tables[(*place, *map(slice, table.shape))] = table
+            self._tables[place][tuple(map(slice, table.shape))] = table
         self._starts = np.zeros((len(pairs), 2, states))
         self._transitions = np.zeros((len(pairs), 2, states, states))
         for index, pair in enumerate(pairs):

@@ -35,7 +35,7 @@ class TextHead(Document):
     def of(cls, weights: Floats | None = None, bias: float = 0) -> Self:
         weights = np.zeros(BUCKETS) if weights is None else weights
         scale = float(np.abs(weights).max() / 127) or 1.0
-        levels = np.round(weights / scale).astype(np.int8)
+        levels = np.round(weights / scale).astype(np.int8).tobytes()
         return cls(bias=bias, scale=scale, packed=base64.b64encode(zlib.compress(levels)).decode())
 
     def weights(self) -> Floats:

@@ -20,7 +20,7 @@ _POSTS_FITTED = 20
 _LIMIT, _SOURCE_LIMIT = 3.0, 4.0
 _FADE_POSTS = 8.0
 _RIDGE, _TIE = 1.0, 300.0
-_IN_HMM = [kind not in SOURCE_KINDS for kind in EVIDENCE_KINDS]
+_IN_HMM = ~np.isin(EVIDENCE_KINDS, SOURCE_KINDS)
 _PRIOR = hmm.Prior(start=0.5, transition=0.5, emission=0.5, density=2.0)
 
 

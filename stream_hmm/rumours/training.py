@@ -98,7 +98,7 @@ class Trainer:
         training = self._settings.training
         detector = self.detector(training) if self.detects else RumourModel.bundled().detector
         judged = np.any(list(self._classes.values()), axis=0)
-        judges = []
+        judges: list[Classifier] = []
         for members in list(self._classes.values())[: steps - 1]:
             self._progress("Training", 1 + len(judges), steps)
             judges.append(self._judge(members, judged))
@@ -211,7 +211,7 @@ def _tables(model: RumourModel, threads: Threads) -> dict[str, Table]:
         "false_positive_rate": point.false_positive_rate,
     }
     weights: list[dict[str, Any]] = [
-        {"class": name, "prior": each.filter.prior, **each.filter.weights}
+        {"class": name, "prior": each.filter.prior, **each.filter.model_dump()["weights"]}
         for name, each in zip(names, model.classifiers, strict=False)
     ]
     return {
