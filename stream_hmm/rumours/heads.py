@@ -130,7 +130,7 @@ def _fit_author(features: Features, examples: tuple[Ints, Bools, Floats] | None)
         return AuthorHead()
     rows, truth, weights = examples
     traits = np.ma.masked_invalid(features.traits[rows])
-    centre = np.ma.average(traits, axis=0, weights=weights).filled(0)
+    centre = np.ma.filled(np.ma.average(traits, axis=0, weights=weights), 0)
     centred = np.ma.filled(traits - centre, 0)
     fitted = _logistic(centred, truth, weights, C=_AUTHOR_C, fit_intercept=False)
     return AuthorHead(centre=centre, weights=fitted.coef_[0])
