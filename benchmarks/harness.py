@@ -67,6 +67,12 @@ def run_process(arguments: Sequence[object], env: dict[str, str] | None = None) 
     return Usage(*map(float, done.stdout.split()))
 
 
+def process_seconds(arguments: Sequence[object]) -> float:
+    """The shorter of two runs, unless one is long enough for noise not to matter."""
+    first = run_process(arguments).seconds
+    return first if first > 20 else min(first, run_process(arguments).seconds)
+
+
 def main(*benchmarks: Callable[[Path], Iterable[Row]]) -> None:
     """Print the rows as a Markdown table."""
     print("| path | stream-hmm | peer | times better |\n| --- | --- | --- | --- |", flush=True)

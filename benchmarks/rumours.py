@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import COMMAND, PHEME, SAMPLES, Row, main, run_process
+from benchmarks.harness import COMMAND, PHEME, SAMPLES, Row, main, process_seconds, run_process
 
 PEER = Path(__file__).with_name("peers") / "rumour_loop.py"
 SAMPLE = SAMPLES / "posts.jsonl"
@@ -35,11 +35,9 @@ def run(scratch: Path) -> Iterator[Row]:
     for shape, (count, options) in SHAPES.items():
         posts = write_posts(scratch, source, count)
         replay = [COMMAND, "replay", "rumours", posts, "--out", out, *options]
-        ours = min(run_process(replay).seconds for _ in range(2))
+        ours = process_seconds(replay)
         if count not in peers:
-            peers[count] = min(
-                run_process([sys.executable, PEER, posts, out]).seconds for _ in range(2)
-            )
+            peers[count] = process_seconds([sys.executable, PEER, posts, out])
         row = f"rumour replay, {shape} ({name} text)"
         yield Row(row, ours, "s", "scikit-learn and NumPy loop", peers[count])
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import COMMAND, Row, Usage, main, run_process
+from benchmarks.harness import COMMAND, Row, Usage, main, process_seconds, run_process
 from benchmarks.search_log import write_search_log
 
 PEER = Path(__file__).with_name("peers") / "search_loop.py"
@@ -18,21 +18,15 @@ SHAPES = {
 
 
 def replay(log: Path) -> Usage:
-    out = log.with_name("out.jsonl")
-    usage = run_process([COMMAND, "replay", "search", log, "--out", out])
-    out.unlink()
-    return usage
+    return run_process([COMMAND, "replay", "search", log, "--out", log.with_name("out.jsonl")])
 
 
 def run(scratch: Path) -> Iterator[Row]:
     replay(write_search_log(scratch, 1000, 50, DAY_S))  # Fills Numba's cache.
     for name, shape in SHAPES.items():
         log = write_search_log(scratch, *shape)
-        ours = min(replay(log).seconds for _ in range(2))
-        peer = min(
-            run_process([sys.executable, PEER, log, scratch / "peer.jsonl"]).seconds
-            for _ in range(2)
-        )
+        ours = process_seconds([COMMAND, "replay", "search", log, "--out", scratch / "out.jsonl"])
+        peer = process_seconds([sys.executable, PEER, log, scratch / "peer.jsonl"])
         yield Row(f"search replay, {name}", ours, "s", "plain loop", peer)
 
     live = replay(write_search_log(scratch, 2_000_000, 2, 600))

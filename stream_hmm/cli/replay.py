@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from stream_hmm.cli import options
+from stream_hmm.cli.garbage import collect_garbage_rarely
 from stream_hmm.cli.text import tell
 
 
@@ -35,6 +36,7 @@ def command(
     **chosen: Any,
 ) -> None:
     """Run a monitor over recorded files, standard input or a growing file."""
+    collect_garbage_rarely()
     from stream_hmm.cli.console import progress_bar, show_counts
     from stream_hmm.cli.outputs import OutputPrinter
     from stream_hmm.config.loading import load_config

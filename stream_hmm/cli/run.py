@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_hmm.cli import options
+from stream_hmm.cli.garbage import collect_garbage_rarely
 from stream_hmm.cli.text import tell
 from stream_hmm.text import printable
 
@@ -70,7 +71,6 @@ def _dry_run(config: "Config") -> None:
 
 def _serve(config: "Config", accept_lost_input: bool) -> None:
     import asyncio
-    import gc
     import logging
     import signal
 
@@ -86,8 +86,6 @@ def _serve(config: "Config", accept_lost_input: bool) -> None:
             asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
         await daemon.run()
 
-    # A batch is many thousands of objects without cycles, which the collector would keep visiting.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    collect_garbage_rarely()
     asyncio.run(run_until_signalled())
     logging.getLogger(__name__).info(f"worker stopped after {daemon.metrics.counts}")

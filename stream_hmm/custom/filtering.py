@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_hmm.arrays import Bools, Floats, Ints, Records
-from stream_hmm.compiled import inlined
+from stream_hmm.compiled import inlined, loop, rounded, step
 from stream_hmm.custom.model import Stacked
 from stream_hmm.custom.reading import LAST_SYMBOL, READER_WIDTH
 from stream_hmm.hmm import absorb_symbol, absorb_value, predict
-from stream_hmm.hmm.jit import loop, step
 
 COUNT, LEADER, FILTERS = range(READER_WIDTH, READER_WIDTH + 3)
 _ONLY_SPACE: Any = np.int64(0)  # For a plain 0, Numba would compile the callee a second time.
@@ -130,7 +129,7 @@ def _conclude(row: Floats, model: Stacked, out: Results, at: int) -> float:
     """Report the chances and log-likelihoods, and return that under the classes' mixture."""
     classes, mixed = len(model.start), _weigh_classes(row, model.log_share, out.p_class)
     for k in range(classes):
-        out.log_likelihood[at, k] = _rounded(row[FILTERS + k])
+        out.log_likelihood[at, k] = rounded(row[FILTERS + k])
     chances = out.p_class if classes > 1 else row[FILTERS + classes :]
     out.leader[at] = _report(chances, out.chances[at])
     return mixed
@@ -172,12 +171,7 @@ def _report(probabilities: Floats, rounded: Floats) -> int:
     """Round the probabilities into `rounded`, and return the place of the first highest."""
     leader = 0
     for i in range(len(rounded)):
-        rounded[i] = _rounded(probabilities[i])
+        rounded[i] = rounded(probabilities[i])
         if rounded[i] > rounded[leader]:
             leader = i
     return leader
-
-
-@step
-def _rounded(value: float) -> float:
-    return float(np.rint(value * 1e6) / 1e6 + 0.0)

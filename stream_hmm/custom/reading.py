@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_hmm.arrays import Floats, Ints, Records
+from stream_hmm.compiled import loop
 from stream_hmm.custom.settings import Reading
 from stream_hmm.errors import InputError
-from stream_hmm.hmm.jit import loop
 from stream_hmm.stream.keys import KeyTable
 
 LASTING = np.dtype([("started", "?")])

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from stream_hmm.hmm.jit import loop, step
+from stream_hmm.compiled import loop, step
 from stream_hmm.hmm.lanes import LANES, in_lanes, load, spread, store
 from stream_hmm.hmm.rows import add_into, clear
 from stream_hmm.hmm.steps import FAINT, LOG_FAINT, absorb, absorb_scaled, log_add

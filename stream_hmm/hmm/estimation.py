@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from stream_hmm.compiled import loop
 from stream_hmm.hmm.densities import LEAST_P_ZERO, Exponential, Gamma, Gaussian, LogNormal
-from stream_hmm.hmm.jit import loop
 from stream_hmm.hmm.rows import add_into
 from stream_hmm.hmm.terms import Parameters, Term
 from stream_hmm.hmm.types import Floats, Ints

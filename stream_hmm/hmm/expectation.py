@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_hmm.compiled import loop
 from stream_hmm.hmm.corpus import Corpus
 from stream_hmm.hmm.inference import expect
-from stream_hmm.hmm.jit import loop
 from stream_hmm.hmm.lanes import LANES
 from stream_hmm.hmm.rows import add_into, aligned
 from stream_hmm.hmm.sweep import CHUNK, rescale, sweep

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_hmm.compiled import loop
 from stream_hmm.hmm.emissions import WEIGHT, add_symbol, add_value, add_vector, pack
-from stream_hmm.hmm.jit import loop
 from stream_hmm.hmm.lanes import LANES, exp, if_greater, in_lanes, load, spread, store
 from stream_hmm.hmm.model import HMM
 from stream_hmm.hmm.observations import Column

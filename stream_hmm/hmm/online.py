@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from stream_hmm.compiled import loop, step
 from stream_hmm.errors import InputError
 from stream_hmm.hmm.emissions import add_symbol, add_value
 from stream_hmm.hmm.inference import Filtered, log_emissions
-from stream_hmm.hmm.jit import loop, step
 from stream_hmm.hmm.model import HMM, Channel
 from stream_hmm.hmm.observations import (
     LARGEST_VALUE,

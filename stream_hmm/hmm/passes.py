@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stream_hmm.hmm.jit import loop, step
+from stream_hmm.compiled import loop, step
 from stream_hmm.hmm.lanes import (
     LANES,
     add_up,

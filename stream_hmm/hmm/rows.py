@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from stream_hmm.hmm.jit import step
+from stream_hmm.compiled import step
 from stream_hmm.hmm.lanes import LANES, in_lanes, load, spread, store
 from stream_hmm.hmm.types import Floats
 

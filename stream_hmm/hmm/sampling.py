@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stream_hmm.hmm.jit import loop
+from stream_hmm.compiled import loop
 from stream_hmm.hmm.model import HMM, Channel
 from stream_hmm.hmm.observations import offsets_of
 from stream_hmm.hmm.prior import chain_of

@@ -11,7 +11,7 @@ an impossible state holds 0. The steps use plain products, and logarithms once s
 
 import math
 
-from stream_hmm.hmm.jit import loop, step
+from stream_hmm.compiled import loop, step
 from stream_hmm.hmm.lanes import (
     LANES,
     add_up,

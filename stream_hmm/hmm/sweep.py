@@ -6,7 +6,7 @@ states, LANES), and each step names its row.
 
 import math
 
-from stream_hmm.hmm.jit import loop, step
+from stream_hmm.compiled import loop, step
 from stream_hmm.hmm.lanes import (
     LANES,
     any_between,

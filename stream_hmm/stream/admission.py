@@ -8,7 +8,7 @@ still be summed up after the whole batch has been filtered.
 import numpy as np
 
 from stream_hmm.arrays import Bytes, Ints, Records
-from stream_hmm.compiled import compiled, inlined
+from stream_hmm.compiled import compiled, inlined, loop
 from stream_hmm.stream.clock import tick
 from stream_hmm.stream.deadlines import push, replace_top
 
@@ -33,7 +33,7 @@ LEDGER = np.dtype(
 )
 
 
-@compiled
+@loop
 def admit(
     handles: Ints,
     times: Ints,
@@ -121,7 +121,7 @@ def _note_closing(
     ledger["closed"] += 1
 
 
-@compiled
+@loop
 def _close_soonest(
     ledger: np.void,
     closings: Records,

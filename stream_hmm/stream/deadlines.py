@@ -7,7 +7,7 @@ corrected when it comes to the top. Ties go to the key that opened first.
 import numpy as np
 
 from stream_hmm.arrays import Records
-from stream_hmm.compiled import compiled, inlined
+from stream_hmm.compiled import inlined, loop
 
 DEADLINE = np.dtype([("due", "i8"), ("serial", "i8"), ("handle", "i8")])
 
@@ -24,7 +24,7 @@ def _write(entry: np.void, due: int, serial: int, handle: int) -> None:
     entry["handle"] = handle
 
 
-@compiled
+@loop
 def push(heap: Records, size: int, due: int, serial: int, handle: int) -> None:
     """Add an entry to a heap that holds `size`."""
     at = size
@@ -34,7 +34,7 @@ def push(heap: Records, size: int, due: int, serial: int, handle: int) -> None:
     _write(heap[at], due, serial, handle)
 
 
-@compiled
+@loop
 def replace_top(heap: Records, size: int, due: int, serial: int, handle: int) -> None:
     at = 0
     while 2 * at + 1 < size:
