@@ -1,7 +1,8 @@
 """What the commands that are short-lived clients of Kafka have in common."""
 
-import gc
 import signal
+
+from stream_hmm.garbage import collect_garbage_rarely
 
 
 def prepare_client() -> None:
@@ -12,4 +13,4 @@ def prepare_client() -> None:
     # A shell starts a background job with SIGINT ignored, and asyncio then leaves it so.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    gc.set_threshold(200_000)
+    collect_garbage_rarely()

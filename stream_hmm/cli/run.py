@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_hmm.cli import options
-from stream_hmm.cli.garbage import collect_garbage_rarely
 from stream_hmm.cli.text import tell
+from stream_hmm.garbage import collect_garbage_rarely
 from stream_hmm.text import printable
 
 if TYPE_CHECKING:

@@ -167,11 +167,11 @@ def _foresee(beliefs: Floats, p_class: Floats, follows: Floats, barred: int, p: 
 
 
 @step
-def _report(probabilities: Floats, rounded: Floats) -> int:
-    """Round the probabilities into `rounded`, and return the place of the first highest."""
+def _report(probabilities: Floats, shown: Floats) -> int:
+    """Round the probabilities into `shown`, and return the place of the first highest."""
     leader = 0
-    for i in range(len(rounded)):
-        rounded[i] = rounded(probabilities[i])
-        if rounded[i] > rounded[leader]:
+    for i in range(len(shown)):
+        shown[i] = rounded(probabilities[i])
+        if shown[i] > shown[leader]:
             leader = i
     return leader

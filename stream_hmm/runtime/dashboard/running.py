@@ -1,7 +1,6 @@
 """Puts the server and its feeds together."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from stream_hmm.config.document import Config
 from stream_hmm.errors import InputError
+from stream_hmm.garbage import collect_garbage_rarely
 from stream_hmm.runtime.dashboard.guard import check_exposure
 from stream_hmm.runtime.dashboard.kafka_feed import KafkaFeed
 from stream_hmm.runtime.dashboard.panel import Panel
@@ -18,8 +18,6 @@ from stream_hmm.runtime.dashboard.server import serving
 from stream_hmm.runtime.files.replay import ReplayOptions
 from stream_hmm.runtime.kafka.connection import check_connection, quieten_client_logs
 from stream_hmm.runtime.kafka.retrying import race
-
-_OBJECTS_A_COLLECTION = 100_000
 
 
 class Shown(NamedTuple):
@@ -34,8 +32,7 @@ class Shown(NamedTuple):
 def run_dashboard(shown: Sequence[Shown], announce: Callable[[str], object]) -> None:
     """Serve until interrupted, under the first monitor's `[dashboard]` settings."""
     quieten_client_logs()
-    # Outputs make no cycles, and by default the collector walks all that the page remembers.
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    collect_garbage_rarely()
 
     async def serve_until_signalled() -> None:
         signalled = asyncio.Event()
