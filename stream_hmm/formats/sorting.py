@@ -14,7 +14,7 @@ import polars as pl
 from stream_hmm.arrays import Ints
 from stream_hmm.errors import InputError
 
-RUN_BYTES = 256 * 2**20
+RUN_BYTES = 64 * 2**20
 _PIECE_BYTES = 2 * 2**20
 _VIEW_BYTES = 16  # What polars spends on each string, beyond its own estimate.
 

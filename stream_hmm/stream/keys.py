@@ -12,7 +12,7 @@ from stream_hmm.stream.clock import new_clock
 from stream_hmm.stream.deadlines import DEADLINE
 from stream_hmm.stream.settings import MonitorSettings
 
-_GROWTH = 1.25
+_GROWTH = 1.06  # Large arrays grow without a copy, and spare rows take real memory.
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ class KeyTable:
         self._slot_of = np.zeros(1, np.int64)
         self._free_slots = np.zeros(1, np.int64)
         self._heap: Records = np.zeros(1, DEADLINE)
+        self._heap_sorted = True
         self._closings: Records = np.zeros(1, CLOSING)
         self._ledgers: Records = np.zeros(1, LEDGER)
         self._ledger = self._ledgers[0]
@@ -100,7 +101,8 @@ class KeyTable:
 
     def close_soonest(self, most: int) -> Records:
         """Close up to `most` keys, soonest deadline first."""
-        entries = self._sort_heap()
+        self.reindex()
+        entries = self._heap[: self._ledger["live"]]
         closings = np.zeros(min(most, len(entries)), CLOSING)
         closings["handle"] = entries["handle"][: len(closings)]
         closings["slot"] = self._slot_of[closings["handle"]]
@@ -136,18 +138,18 @@ class KeyTable:
         return slots
 
     def reindex(self) -> None:
-        self._sort_heap()
-
-    def _sort_heap(self) -> Records:
         """Bring every deadline up to date and sort them, which also makes a valid heap."""
+        if self._heap_sorted:
+            return
         entries = self._heap[: self._ledger["live"]]
         slots = self._slot_of[entries["handle"]]
         entries["due"], entries["serial"] = self.lives["due"][slots], self.lives["serial"][slots]
         entries[:] = entries[np.lexsort((entries["serial"], entries["due"]))]
-        return entries
+        self._heap_sorted = True
 
     def _reserve(self, keys: list[str]) -> Ints:
         """The keys' handles, with room for every one of them to open a slot."""
+        self._heap_sorted = False
         if self._ledger["free"] < len(keys):
             self._grow(int((len(self.lives) + len(keys) - self._ledger["free"]) * _GROWTH))
         return np.fromiter(map(self._handles.__getitem__, keys), np.int64, len(keys))

@@ -20,7 +20,7 @@ from stream_hmm.stream.outputs import Block, KeyedBlock, Output, Outputs
 from stream_hmm.stream.settings import MonitorSettings
 from stream_hmm.stream.snapshot import Snapshots
 
-_CLOSINGS_AT_ONCE = 50_000
+_CLOSINGS_AT_ONCE = 20_000
 
 
 @dataclass(slots=True)

@@ -14,9 +14,7 @@ _CENTURY_S = 100 * 365 * 86_400
 class Section(BaseModel):
     """One table of a TOML file. An unknown key is an error."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class MonitorSettings(Section):

@@ -24,7 +24,7 @@ from stream_hmm.stream.counts import Counts
 from stream_hmm.stream.outputs import Outputs
 from stream_hmm.stream.report import Progress, no_progress
 
-_BATCH = 32_768
+_BATCH = 20_000
 _PACED_BATCH = 256  # A checkpoint follows each batch, so a slow replay takes small ones.
 
 log = logging.getLogger(__name__)
