@@ -64,7 +64,8 @@ def quix(rig: Rig, commit_s: float, events: int = 0) -> Iterator[None]:
     names = rig.names
     rig.create(names.output, PARTITIONS)
     places = (rig.address, names.group, names.input, names.output, rig.file.with_suffix(".state"))
-    with subprocess.Popen([QUIX_PYTHON, PEER, *places, str(commit_s), str(events)]) as process:
+    command = [QUIX_PYTHON, PEER, *places, str(commit_s), str(events)]
+    with subprocess.Popen(command) as process:
         try:
             yield
         finally:
@@ -89,8 +90,8 @@ def throughput(make_rig: MakeRig) -> Iterator[Row]:
     """Whole processes, start-up included. A first, short run fills Numba's cache."""
     for label, events, per_session in (
         ("", 20_000, 50),
-        ("50", 4_000_000, 50),
-        ("4", 2_000_000, 4),
+        ("50", 3_000_000, 50),
+        ("4", 1_000_000, 4),
     ):
         ours = make_rig(f"throughput{label}")
         peer = make_rig(f"quix{label}", input_topic=ours.names.input)
@@ -105,17 +106,22 @@ def throughput(make_rig: MakeRig) -> Iterator[Row]:
 
 
 def delay(make_rig: MakeRig) -> Iterator[Row]:
-    ours, peer = make_rig("delay"), make_rig("quix-delay")
+    for rate in (10_000, 2000):
+        yield from delay_at(make_rig, rate)
+
+
+def delay_at(make_rig: MakeRig, rate: int) -> Iterator[Row]:
+    ours, peer = make_rig(f"delay{rate}"), make_rig(f"quix-delay{rate}")
     for rig in (ours, peer):
         rig.create(rig.names.input, PARTITIONS)
         rig.create(rig.names.output, PARTITIONS)
     with WorkerProcess(ours):
-        delays = measure_delays(ours, PARTITIONS)
+        delays = measure_delays(ours, PARTITIONS, rate)
     with quix(peer, 0.1):
-        peer_delays = measure_delays(peer, PARTITIONS)
+        peer_delays = measure_delays(peer, PARTITIONS, rate)
     for rank in (50, 99):
         own, other = (1000 * np.percentile(each, rank) for each in (delays, peer_delays))
-        path = f"daemon, p{rank} delay at 10,000 events a second"
+        path = f"daemon, p{rank} delay at {rate:,} events a second"
         yield Row(path, own, "ms", "Quix Streams, 0.1 s commits", other)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,23 +14,25 @@ from stream_hmm.arrays import Floats
 from stream_hmm.runtime.kafka.reader import reading
 from tests.kafka.rig import Rig
 
-RATE, SESSIONS = 10_000, 2000
+SESSIONS = 2000
 TICK_S = 0.01
-WARM_UP_S = MEASURED_S = 30
+WARM_UP_S, MEASURED_S = 25, 25
 TICKS = round((WARM_UP_S + MEASURED_S) / TICK_S)
 _ESTIMATE = '"search.estimate"'
 
 Arrivals = list[tuple[float, bytes]]
 
 
-def measure_delays(rig: Rig, partitions: int) -> Floats:
+def measure_delays(rig: Rig, partitions: int, rate: int) -> Floats:
     """Seconds for each event after the warm-up, from when it was due. Its timestamp says when."""
     arrivals: Arrivals = []
-    began, each = time.time(), round(RATE * TICK_S / partitions)
+    began, each = time.time(), round(rate * TICK_S / partitions)
+
+    missing = Counter(estimates=each * partitions * TICKS)
 
     async def exchange() -> None:
-        listeners = [_listen(rig, number, each * TICKS, arrivals) for number in range(partitions)]
-        async with asyncio.timeout(10 * TICKS * TICK_S):
+        listeners = [_listen(rig, number, missing, arrivals) for number in range(partitions)]
+        async with asyncio.timeout(3 * TICKS * TICK_S):
             await asyncio.gather(_produce(rig, partitions, each, began), *listeners)
 
     asyncio.run(exchange())
@@ -60,12 +63,12 @@ async def _produce(rig: Rig, partitions: int, each: int, began: float) -> None:
                 await producer.send_batch(batch, rig.names.input, partition=partition)
 
 
-async def _listen(rig: Rig, partition: int, expected: int, arrivals: Arrivals) -> None:
+async def _listen(rig: Rig, partition: int, missing: Counter[str], arrivals: Arrivals) -> None:
     """Lines are only kept here: parsing them would take CPU from what is being measured."""
     async with reading(rig.config.kafka) as reader:
         outputs = reader(rig.names.output, partition)
-        while expected > 0:
+        while missing["estimates"] > 0:
             if records := await outputs.read(100_000):
                 lines = b"\n".join([record.value for record in records])
                 arrivals.append((time.time(), lines))
-                expected -= lines.count(_ESTIMATE.encode())
+                missing["estimates"] -= lines.count(_ESTIMATE.encode())

@@ -35,12 +35,15 @@ class Row:
     peer: float | None = None
 
     def __str__(self) -> str:
-        ours = f"| {self.path} | {self.ours:.3g} {self.unit} |"
+        ours = f"| {self.path} | {_figure(self.ours)} {self.unit} |"
         if self.peer is None:
             return f"{ours} | |"
-        return (
-            f"{ours} {self.peer_name}: {self.peer:.3g} {self.unit} | {self.peer / self.ours:.1f} |"
-        )
+        peer = f"{self.peer_name}: {_figure(self.peer)} {self.unit}"
+        return f"{ours} {peer} | {self.peer / self.ours:.1f} |"
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 @dataclass(frozen=True)

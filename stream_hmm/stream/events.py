@@ -66,23 +66,26 @@ class EventFrame:
         return self._series(name, pl.String)
 
     def utf8(self, name: str) -> tuple[Bytes, Ints]:
-        strings = self.column(name).fill_null("")
+        strings = self._filled(name, pl.String, "")
         offsets = np.zeros(len(strings) + 1, np.int64)
         np.cumsum(strings.str.len_bytes().to_numpy(), out=offsets[1:])
         return np.frombuffer(strings.str.join("").cast(pl.Binary).item(), np.uint8), offsets
 
     def codes(self, name: str, table: Mapping[str, int]) -> Ints:
-        strings = self.column(name).fill_null("")
+        strings = self._filled(name, pl.String, "")
         spellings = strings.unique()
         known = np.array([table.get(fold(spelling), -1) for spelling in spellings], np.int64)
-        codes = strings.replace_strict(spellings, pl.Series(known), return_dtype=pl.Int64)
-        return codes.cast(pl.Int64).to_numpy(writable=True)
+        return known[strings.cast(pl.Enum(spellings)).to_physical().to_numpy()]
 
     def numbers(self, name: str) -> Floats:
         return self._series(name, pl.Float64).to_numpy(writable=True)
 
     def times(self, name: str) -> Ints:
-        return self._series(name, pl.Int64).fill_null(NO_TIME).to_numpy(writable=True)
+        return self._filled(name, pl.Int64, NO_TIME).to_numpy(writable=True)
+
+    def _filled(self, name: str, dtype: type[pl.DataType], fill: object) -> pl.Series:
+        series = self._series(name, dtype)
+        return series.fill_null(fill) if series.has_nulls() else series
 
     def _series(self, name: str, dtype: type[pl.DataType]) -> pl.Series:
         if name not in self._frame.columns:

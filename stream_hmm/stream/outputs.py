@@ -18,6 +18,7 @@ from stream_hmm.stream.events import Strings
 
 Output = TypeVar("Output")
 _EPOCH = datetime(1970, 1, 1)
+_FEW_ROWS = 100
 
 
 class Envelope(TypedDict):
@@ -45,7 +46,8 @@ def iso_time(microseconds: int) -> str:
 
 
 def encode_rows(rows: list[dict[str, Any]]) -> pl.Series:
-    return pl.Series([to_json(row) for row in rows], dtype=pl.Binary).cast(pl.String)
+    lines = [to_json(row, inf_nan_mode="null").decode() for row in rows]
+    return pl.Series(lines, dtype=pl.String)
 
 
 class Block(Protocol):
@@ -105,7 +107,8 @@ class KeyedBlock:
         return envelope.hstack([to_series(c).alias(name) for name, c in self.fields.items()])
 
     def lines(self) -> pl.Series:
-        if any(isinstance(column, Objects) for column in self.fields.values()):
+        """Both ways give the same bytes. A frame has the higher fixed cost."""
+        if len(self.n) < _FEW_ROWS or any(isinstance(c, Objects) for c in self.fields.values()):
             return encode_rows(self.rows())
         return self.frame().to_struct().struct.json_encode()
 

@@ -22,6 +22,7 @@ from stream_hmm.runtime.kafka.topics import Topic
 
 _RECORD_FRAMING = 24
 _HEADER_FRAMING = 10
+_RETRY_MS = 20  # A broker that is still finishing the last transaction asks for a retry.
 
 Headers = list[tuple[str, bytes]]
 Payloads = Sequence[bytes | None]
@@ -85,7 +86,7 @@ def transactional_producer(
     settings: KafkaSettings, transactional_id: str
 ) -> AbstractAsyncContextManager[Any]:
     """Entering fences every earlier producer of this id, and settles its open transaction."""
-    options = client_options(settings)
+    options = client_options(settings) | {"retry_backoff_ms": _RETRY_MS}
     return started(AIOKafkaProducer(transactional_id=transactional_id, **options))
 
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from stream_hmm.runtime.kafka.dead_letters import DeadLetter, pack_dead_letters
@@ -65,10 +66,10 @@ def _pack_outputs(
     They follow their input's partition, so a key's outputs stay in order under any partitioner.
     """
     keys, values = lines["key"].cast(pl.Binary), lines["line"].cast(pl.Binary)
-    sizes = (keys.bin.size().fill_null(0) + values.bin.size()).cast(pl.Int64)
+    sizes = np.nan_to_num(keys.bin.size().to_numpy()).astype(int) + values.bin.size().to_numpy()
     oversized = []
     if (over := sizes > topic.max_record_bytes).any():
         oversized = list(zip(keys.filter(over), values.filter(over), strict=True))
-        keys, values, sizes = keys.filter(~over), values.filter(~over), sizes.filter(~over)
+        keys, values, sizes = keys.filter(~over), values.filter(~over), sizes[~over]
     target = partition % topic.partitions
-    return pack(topic, target, keys.to_list(), values.to_list(), sizes=sizes.to_numpy()), oversized
+    return pack(topic, target, keys.to_list(), values.to_list(), sizes=sizes), oversized
