@@ -75,7 +75,7 @@ class EventFrame:
         strings = self._filled(name, pl.String, "")
         spellings = strings.unique()
         known = np.array([table.get(fold(spelling), -1) for spelling in spellings], np.int64)
-        return known[strings.cast(pl.Enum(spellings)).to_physical().to_numpy()]
+        return np.asarray(known[strings.cast(pl.Enum(spellings)).to_physical().to_numpy()])
 
     def numbers(self, name: str) -> Floats:
         return self._series(name, pl.Float64).to_numpy(writable=True)
