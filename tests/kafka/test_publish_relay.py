@@ -7,7 +7,7 @@ from aiokafka import TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
 
 from stream_hmm.runtime.kafka.dead_letters import DeadLetter
-from stream_hmm.runtime.kafka.publish import ledger, memory, merge
+from stream_hmm.runtime.kafka.publish import ledger, merge
 from tests.kafka.commands import grouped, invoke, published, running
 from tests.kafka.rig import eventually
 
@@ -51,7 +51,7 @@ def threads_in(rig, count):
 def test_a_backlog_is_merged_by_time_and_parents_outlive_the_run(rig, monkeypatch):
     monkeypatch.setattr(merge, "_RECORDS_AT_ONCE", 1)
     monkeypatch.setattr(merge, "_LEAST_A_PARTITION", 60)
-    monkeypatch.setattr(memory, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(journal, "_SMALL_BYTES", 0)
     monkeypatch.setattr(ledger.Ledger, "max_entry_bytes", 1000)
     raw, threads = conversations(1500)
     for start in (0, 500, 1000):
