@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from stream_hmm.cli.text import tell
+from stream_hmm.stream.counts import Counts
 
 _SAMPLES = Path(__file__).parents[1] / "samples"
 _PARTS = (
@@ -28,29 +29,40 @@ def command(web: bool) -> None:
 
         show_samples(_SAMPLES)
         return
-    for monitor, sample, heading in _PARTS:
-        tell("")
-        tell(heading)
-        _play(monitor, _SAMPLES / sample)
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # A first run compiles each monitor's kernels, which only separate processes can overlap.
+    with ProcessPoolExecutor(len(_PARTS), get_context("spawn")) as pool:
+        replays = [pool.submit(_replay, monitor, _SAMPLES / name) for monitor, name, _ in _PARTS]
+        for (*_, heading), replay in zip(_PARTS, replays, strict=True):
+            tell("")
+            tell(heading)
+            _play(*replay.result())
     tell("")
     tell("Next: `stream-hmm demo --web`, or `stream-hmm replay rumours|search FILE`.")
 
 
-def _play(monitor: str, sample: Path) -> None:
-    from stream_hmm.cli.console import show_counts
-    from stream_hmm.cli.outputs import OutputPrinter
+def _replay(monitor: str, sample: Path) -> tuple[list[dict[str, Any]], Counts]:
     from stream_hmm.config.loading import load_config
     from stream_hmm.runtime.files.replay import Replay, ReplayOptions
 
     replay = Replay(load_config(monitor), [sample], ReplayOptions())
     rows: list[dict[str, Any]] = []
     replay.run(rows.extend)
+    return rows, replay.counts
+
+
+def _play(rows: list[dict[str, Any]], counts: Counts) -> None:
+    from stream_hmm.cli.console import show_counts
+    from stream_hmm.cli.outputs import OutputPrinter
+
     printer = OutputPrinter()
     rows = _highlights(rows) if printer.table else rows
     for row in rows:
         printer.show([row])
         time.sleep(_SECONDS_A_PART / len(rows) if sys.stdout.isatty() else 0)
-    show_counts(replay.counts)
+    show_counts(counts)
 
 
 def _highlights(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

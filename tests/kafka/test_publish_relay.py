@@ -6,6 +6,7 @@ import pytest
 from aiokafka import TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
 
+from stream_hmm.formats import journal
 from stream_hmm.runtime.kafka.dead_letters import DeadLetter
 from stream_hmm.runtime.kafka.publish import ledger, merge
 from tests.kafka.commands import grouped, invoke, published, running
