@@ -69,11 +69,13 @@ class Reader:
         mapped = self.mapping.settings.fields
         derived = {name: how for name, how in self._platform.derived.items() if name not in mapped}
         tests = (pl.when(test).then(pl.lit(why)) for why, test in self._platform.ignored.items())
-        frame = frame.with_columns(**derived, _cause=pl.coalesce(*tests, pl.lit(None, pl.String)))
+        cause = pl.coalesce(*tests, pl.lit(None, pl.String))
+        # Only a lazy query computes once what several of the expressions share.
+        frame = frame.lazy().with_columns(**derived, _cause=cause).collect()
         cells = replace(cells, columns=frame.to_dict(), longest=np.inf)
         causes = frame["_cause"]
-        for cause, count in causes.drop_nulls().value_counts().sort("_cause").iter_rows():
-            ledger.ignore(cause, count)
+        for why, count in causes.drop_nulls().value_counts().sort("_cause").iter_rows():
+            ledger.ignore(why, count)
         return cells.without(causes.is_not_null().to_numpy())
 
     def diagnose(self, rejects: list[Reject]) -> str:

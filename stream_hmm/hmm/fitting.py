@@ -113,5 +113,5 @@ def _in_blocks(
 def _score(model: HMM, corpus: Corpus) -> float:
     start, transition, *_ = model.padded_arrays()
     likelihoods = scaled_likelihoods(model, corpus.columns).at(corpus.index)
-    *_, totals = forward_pass(start, transition, likelihoods, corpus.offsets, keep=False)
+    totals = forward_pass(start, transition, likelihoods, corpus.offsets)
     return float((corpus.weights * totals).sum())

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from stream_hmm.errors import InputError
 from stream_hmm.hmm.emissions import LOG_WEIGHT
+from stream_hmm.hmm.groups import by_group
 from stream_hmm.hmm.likelihoods import (
     Scaled,
     is_lookup,
@@ -19,7 +20,7 @@ from stream_hmm.hmm.likelihoods import (
 )
 from stream_hmm.hmm.model import HMM
 from stream_hmm.hmm.observations import Observations, encode, offsets_of, weights_of
-from stream_hmm.hmm.passes import backward_pass, forward_pass, viterbi_pass
+from stream_hmm.hmm.passes import backward_pass, forward_pass, trellis, viterbi_pass
 from stream_hmm.hmm.rows import pad, pad_square
 from stream_hmm.hmm.types import Floats, Ints, log
 
@@ -54,24 +55,27 @@ def log_emissions(model: HMM, observations: Observations) -> Floats:
 
 def forward(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Filtered:
     """What was known at each step, from that observation and the earlier ones."""
-    belief, running, _ = forward_pass(*_prepare(model, observations, lengths))
-    return Filtered(_trimmed(belief, model.n_states), running)
+    return _filter(model, observations, lengths, smoothed=False)
 
 
 def log_likelihood(
     model: HMM, observations: Observations, lengths: ArrayLike | None = None
 ) -> Floats:
     """The log-likelihood of each sequence, (sequences,)."""
-    return forward_pass(*_prepare(model, observations, lengths), keep=False)[2]
+    columns, (start, transition, *_) = encode(model, observations), model.padded_arrays()
+
+    def score(steps: slice, offsets: Ints) -> Floats:
+        likelihoods = scaled_likelihoods(model, [column.take(steps) for column in columns])
+        return forward_pass(start, transition, likelihoods, offsets)
+
+    return np.concatenate(by_group(score, offsets_of(lengths, len(columns[0]))))
 
 
 def smooth(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Floats:
     """State probabilities given the whole sequence, (T, states)."""
-    start, transition, likelihoods, offsets = _prepare(model, observations, lengths)
-    belief, running, _ = forward_pass(start, transition, likelihoods, offsets)
+    belief, running = _filter(model, observations, lengths, smoothed=True)
     refuse_impossible(running)
-    backward_pass(belief, transition, likelihoods, offsets, None)
-    return _trimmed(belief, model.n_states)
+    return belief
 
 
 def viterbi(model: HMM, observations: Observations, lengths: ArrayLike | None = None) -> Decoded:
@@ -110,7 +114,8 @@ def expect(
     """`expected_counts` for checked arrays. Step t has the log-emissions `logs[index[t]]`."""
     n, transition = len(start), pad_square(transition)
     likelihoods = Scaled.from_logs(pad(logs, copies=True)).at(index)
-    belief, _, totals = forward_pass(pad(start), transition, likelihoods, offsets)
+    belief, running = trellis(len(index), len(transition))
+    totals = forward_pass(pad(start), transition, likelihoods, offsets, (belief, running))
     moves = backward_pass(belief, transition, likelihoods, offsets, weights)[:n, :n].copy()
     belief = _trimmed(belief, n)
     used = np.diff(offsets) > 0
@@ -128,11 +133,17 @@ def _trimmed(belief: Floats, n_states: int) -> Floats:
     return np.ascontiguousarray(belief[:, :n_states])
 
 
-def _prepare(
-    model: HMM, observations: Observations, lengths: ArrayLike | None
-) -> tuple[Floats, Floats, Scaled, Ints]:
-    likelihoods, arrays = (
-        scaled_likelihoods(model, encode(model, observations)),
-        model.padded_arrays(),
-    )
-    return arrays.start, arrays.transition, likelihoods, offsets_of(lengths, len(likelihoods.steps))
+def _filter(
+    model: HMM, observations: Observations, lengths: ArrayLike | None, *, smoothed: bool
+) -> Filtered:
+    columns, (start, transition, *_) = encode(model, observations), model.padded_arrays()
+    belief, running = trellis(len(columns[0]), len(start))
+
+    def fill(steps: slice, offsets: Ints) -> None:
+        likelihoods = scaled_likelihoods(model, [column.take(steps) for column in columns])
+        forward_pass(start, transition, likelihoods, offsets, (belief[steps], running[steps]))
+        if smoothed:
+            backward_pass(belief[steps], transition, likelihoods, offsets, None)
+
+    by_group(fill, offsets_of(lengths, len(running)))
+    return Filtered(_trimmed(belief, model.n_states), running)

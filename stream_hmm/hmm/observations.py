@@ -33,7 +33,7 @@ class Column:
     def __len__(self) -> int:
         return len(self.symbols)
 
-    def take(self, rows: Ints) -> "Column":
+    def take(self, rows: Ints | slice) -> "Column":
         sets = None if self.sets is None else self.sets[rows]
         return Column(self.symbols[rows], self.values[rows], sets)
 

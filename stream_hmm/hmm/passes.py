@@ -23,17 +23,22 @@ from stream_hmm.hmm.types import Floats, Ints
 
 
 def forward_pass(
-    start: Floats, transition: Floats, likelihoods: Scaled, offsets: Ints, keep: bool = True
-) -> tuple[Floats, Floats, Floats]:
-    """Beliefs (T, states), running totals (T,) and each sequence's total.
-
-    Without `keep`, only the last is of use, and memory does not grow with T.
-    """
-    steps = offsets[-1] if keep else 2
-    beliefs, running = aligned(steps, len(start)), np.empty(steps)
-    totals, mask = np.empty(len(offsets) - 1), -1 if keep else 1
+    start: Floats,
+    transition: Floats,
+    likelihoods: Scaled,
+    offsets: Ints,
+    kept: tuple[Floats, Floats] | None = None,
+) -> Floats:
+    """Each sequence's log-likelihood. `kept`, from `trellis`, takes the results of every step."""
+    totals, mask = np.empty(len(offsets) - 1), -1 if kept else 1
+    beliefs, running = kept or trellis(2, len(start))
     _forward(start, transition, *likelihoods, offsets, mask, beliefs, running, totals)
-    return beliefs, running, totals
+    return totals
+
+
+def trellis(steps: int, n_states: int) -> tuple[Floats, Floats]:
+    """Room for the beliefs (steps, states) and the running totals (steps,)."""
+    return aligned(steps, n_states), np.empty(steps)
 
 
 @loop

@@ -7,6 +7,7 @@ from scipy.special import logsumexp
 
 from stream_hmm import hmm
 from stream_hmm.errors import InputError
+from stream_hmm.hmm import groups
 from tests.hmm import oracle
 from tests.hmm.oracle import continuous, random_model
 
@@ -150,3 +151,13 @@ def test_samples_are_seeded_and_follow_the_chain():
     pairs = np.bincount(3 * states[::2] + states[1::2], minlength=9).reshape(3, 3) / 30_000
     np.testing.assert_allclose(pairs, np.diag(model.start) @ model.transition, atol=0.01)
     assert not np.tril(pairs, -1).any()
+
+
+@pytest.mark.parametrize("families", [[None] * 3, ["gaussian"]])
+@pytest.mark.parametrize("infer", [hmm.log_likelihood, hmm.smooth, hmm.forward])
+def test_sharing_sequences_among_cores_changes_no_result(monkeypatch, families, infer):
+    model, lengths = random_model(5, x=families), [0, 3, 1, 40, 0, 0, 7, 2, 9, 0]
+    data = hmm.sample(model, lengths).observations
+    together = infer(model, data, lengths)
+    monkeypatch.setattr(groups, "GROUP_STEPS", 4)
+    np.testing.assert_equal(infer(model, data, lengths), together)
