@@ -1,8 +1,7 @@
-import os
-from pathlib import Path
-
 import pytest
 from hypothesis import settings
+
+from benchmarks.harness import DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -18,7 +17,6 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def shared_data():
     """The public data sets, which are not part of the project."""
-    folder = Path(os.environ.get("DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
-    if not folder.is_dir():
+    if not DATA.is_dir():
         pytest.skip("the public data sets are not in $DATA")
-    return folder
+    return DATA.resolve()

@@ -1,4 +1,4 @@
-"""The public data sets through `publish` or kcat, `run` and `subscribe`, against `replay`."""
+"""Whole logs through `publish` or kcat, `run` and `subscribe`, against `replay`."""
 
 import gzip
 import json
@@ -10,15 +10,23 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.harness import DATA, SAMPLES
 from tests.kafka.commands import invoke, json_lines
 from tests.kafka.rig import assert_same_as_replay
 from tests.kafka.workers import run_until_drained
 
 CONFIGS = Path(__file__).parents[2] / "configs"
-DATA_SETS = {
-    "pheme5": ("rumours", "rumours/pheme5.jsonl.gz", 102_440),
-    "pathak2024": ("search", "search/pathak2024.jsonl.gz", 26_201),
-}
+LOGS = [
+    ("rumours", SAMPLES / "posts.jsonl"),
+    ("search", SAMPLES / "search.jsonl"),
+    *(("rumours", log) for log in DATA.glob("rumours/pheme5.jsonl.gz")),
+    *(("search", log) for log in DATA.glob("search/pathak2024.jsonl.gz")),
+]
+
+
+def lines_of(log):
+    content = log.read_bytes()
+    return (gzip.decompress(content) if log.suffix == ".gz" else content).splitlines()
 
 
 def with_publish(rig, log):
@@ -30,8 +38,7 @@ def with_kcat(rig, log):
     if not shutil.which("kcat") and os.environ.get("CI") != "true":
         pytest.skip("needs kcat")
     key = rig.config.settings.event_schema().key
-    with gzip.open(log) as lines:
-        keyed = b"".join(b"%b\t%b" % (json.loads(line)[key].encode(), line) for line in lines)
+    keyed = b"".join(b"%b\t%b\n" % (json.loads(line)[key].encode(), line) for line in lines_of(log))
     rig.create(rig.names.input)
     options = [
         "-b",
@@ -47,18 +54,17 @@ def with_kcat(rig, log):
 
 
 @pytest.mark.parametrize("produce", [with_publish, with_kcat])
-@pytest.mark.parametrize("data_set", DATA_SETS)
-def test_kafka_gives_the_results_of_replay(make_rig, shared_data, tmp_path, data_set, produce):
-    monitor, path, records = DATA_SETS[data_set]
+@pytest.mark.parametrize(("monitor", "log"), LOGS, ids=[log.name for _, log in LOGS])
+def test_kafka_gives_the_results_of_replay(make_rig, tmp_path, monitor, log, produce):
     actions = tomllib.loads((CONFIGS / "pathak2024.toml").read_text())["search"]["actions"]
     mapping = "".join(f"{name} = {json.dumps(value)}\n" for name, value in actions.items())
     rig = make_rig(monitor, f"[search.actions]\n{mapping}")
 
-    produce(rig, shared_data / path)
+    produce(rig, log)
     counts = run_until_drained(rig)
     committed = invoke("subscribe", rig.file, "--from-beginning", "--until-end").stdout
-    invoke("replay", rig.file, shared_data / path, "--out", tmp_path / "replayed.jsonl")
+    invoke("replay", rig.file, log, "--out", tmp_path / "replayed.jsonl")
 
-    assert (counts.records, counts.rejected) == (records, 0)
+    assert (counts.records, counts.rejected) == (len(lines_of(log)), 0)
     replayed = json_lines((tmp_path / "replayed.jsonl").read_text())
     assert_same_as_replay(json_lines(committed), replayed)
