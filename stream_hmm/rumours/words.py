@@ -76,8 +76,8 @@ def _hash_words(utf8: Bytes, offsets: Ints, source: Bools, cue_of: Bytes) -> tup
         at, previous, copies = offsets[row], _START, 1 if source[row] else _CUE_COPIES
         stop = min(offsets[row + 1], at + BYTES_READ)
         while at < stop:
-            if utf8[at] <= 32:
-                at += 1
+            if _is_space(utf8, at, stop):
+                at += 1 if utf8[at] <= 32 else 2
                 continue
             at, token, style = _next_token(utf8, at, stop)
             found[0], found[1], size = token, style, 1 + (style > 0)
@@ -104,6 +104,12 @@ def _bucket(digest: int) -> int:
 
 
 @step
+def _is_space(utf8: Bytes, at: int, stop: int) -> bool:
+    """ASCII white space, or the two bytes of a no-break space, which editors slip in unseen."""
+    return bool(utf8[at] <= 32 or (utf8[at] == 0xC2 and at + 1 < stop and utf8[at + 1] == 0xA0))
+
+
+@step
 def _in_word(byte: int) -> bool:
     """ASCII letters and digits, and the lead bytes of scripts that put spaces between words."""
     return 97 <= byte | 32 <= 122 or 48 <= byte <= 57 or byte == 95 or 0xC3 <= byte <= 0xE1
@@ -119,7 +125,7 @@ def _next_token(utf8: Bytes, at: int, stop: int) -> tuple[int, int, int]:
         return at, token, 0
     at, token, style = _word(utf8, at + marked, stop)
     if at + 2 < stop and utf8[at] == 58 and utf8[at + 1] == 47 and utf8[at + 2] == 47:
-        while at < stop and utf8[at] > 32:
+        while at < stop and not _is_space(utf8, at, stop):
             at += 1
         token, style = _LINK, 0
     elif first == 64:

@@ -184,3 +184,11 @@ def test_text_is_cut_or_kept_out():
 def test_a_bundled_model_needs_evidence_to_flag(encoder):
     detector = RumourModel.bundled(encoder=encoder).detector
     assert detector.balanced.log_odds > detector.filter.prior
+
+
+def test_a_no_break_space_is_a_space():
+    def scores(space):
+        text = space.join(["Police", "say", "http://example.org/a", "two", "dead"])
+        return [row["p_rumour"] for row in outputs(thread("t", text, [text]), emit="all")]
+
+    assert scores("\N{NO-BREAK SPACE}") == scores(" ")
